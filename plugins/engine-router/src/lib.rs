@@ -1,0 +1,1 @@
+//! Bundled Lakegate plugin: picks the pool for a statement

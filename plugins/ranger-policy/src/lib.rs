@@ -1,0 +1,1 @@
+//! Bundled Lakegate plugin: enforces Apache Ranger policies

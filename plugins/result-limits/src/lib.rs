@@ -1,0 +1,1 @@
+//! Bundled Lakegate plugin: limits rows, bytes and time

@@ -1,0 +1,1 @@
+//! Bundled Lakegate plugin: completes and maps table names

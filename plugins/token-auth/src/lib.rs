@@ -1,0 +1,1 @@
+//! Bundled Lakegate plugin: logs users in by token

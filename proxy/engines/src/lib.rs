@@ -1,0 +1,1 @@
+//! Internal to Lakegate: engine drivers and their pools

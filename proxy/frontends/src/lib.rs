@@ -1,0 +1,1 @@
+//! Internal to Lakegate: client protocol state machines

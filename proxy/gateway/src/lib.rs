@@ -1,0 +1,1 @@
+//! Internal to Lakegate: the statement pipeline

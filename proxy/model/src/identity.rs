@@ -1,0 +1,64 @@
+use std::collections::BTreeMap;
+use std::fmt;
+use std::net::IpAddr;
+use std::time::SystemTime;
+
+use crate::Secret;
+
+/// Whom a session acts for.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Identity {
+    /// Who logged in.
+    pub principal: String,
+    /// Whose rights apply. It differs from `principal` when a service names its end user.
+    pub user: String,
+    pub groups: Vec<String>,
+    pub workspace: Option<String>,
+    pub attributes: BTreeMap<String, String>,
+    pub expires_at: Option<SystemTime>,
+}
+
+impl Identity {
+    /// Someone who acts for themselves, with no groups.
+    pub fn named(user: impl Into<String>) -> Self {
+        let user = user.into();
+        Self { principal: user.clone(), user, ..Self::default() }
+    }
+}
+
+/// What is known of the other end of a connection.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Client {
+    /// `mysql`, or `explain` for a statement that is only being explained.
+    pub protocol: &'static str,
+    pub address: Option<IpAddr>,
+    /// The program's name for itself. The client chooses it, so it proves nothing.
+    pub source: Option<String>,
+}
+
+/// A request to log in.
+#[derive(Clone, Debug)]
+pub struct Login {
+    pub user: String,
+    pub credential: Credential,
+    pub client: Client,
+}
+
+#[derive(Clone)]
+pub enum Credential {
+    /// The token itself.
+    Token(Secret),
+    /// Proof of a token that was not sent, under the name of a MySQL authentication method:
+    /// `mysql_native_password` or `caching_sha2_password`.
+    Challenge { method: &'static str, nonce: Vec<u8>, response: Vec<u8> },
+}
+
+/// A response and its nonce are enough to guess a token offline, so neither is shown.
+impl fmt::Debug for Credential {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Token(_) => f.write_str("Token"),
+            Self::Challenge { method, .. } => write!(f, "Challenge({method})"),
+        }
+    }
+}

@@ -1,0 +1,36 @@
+use std::collections::BTreeMap;
+
+use crate::{Location, Value};
+
+/// What a backend connection must look like before it runs a session's statement.
+///
+/// The gateway owns this; a driver brings whichever connection it has in line with it. It is shared
+/// in an `Arc` and replaced whole, so `Arc::ptr_eq` tells a driver that nothing has changed.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct SessionState {
+    /// The effective user, for engines that take it from a service account.
+    pub user: String,
+    /// In the engine's names.
+    pub location: Location,
+    pub settings: Settings,
+    pub affected_rows: AffectedRows,
+}
+
+/// Engine settings by lower-case name, as evaluated values. One that is absent has the engine's default.
+pub type Settings = BTreeMap<String, Value>;
+
+/// What an `UPDATE` counts. MySQL clients choose at login, with `CLIENT_FOUND_ROWS`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum AffectedRows {
+    #[default]
+    Changed,
+    Matched,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Transaction {
+    #[default]
+    None,
+    Open,
+    OpenReadOnly,
+}

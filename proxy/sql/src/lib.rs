@@ -1,0 +1,1 @@
+//! Internal to Lakegate: SQL lexing, analysis and rewriting

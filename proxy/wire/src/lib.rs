@@ -1,0 +1,1 @@
+//! Internal to Lakegate: protocol codecs without sockets

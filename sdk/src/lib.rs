@@ -1,0 +1,1 @@
+//! Write Lakegate plugins in Rust
