@@ -27,7 +27,7 @@ impl Identity {
 }
 
 /// What is known of the other end of a connection.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Client {
     /// `mysql`, or `explain` for a statement that is only being explained.
     pub protocol: &'static str,
