@@ -1,1 +1,11 @@
-//! Internal to Lakegate: engine drivers and their pools
+//! Engine drivers and their pools. Internal to Lakegate: no stability promise.
+//!
+//! A [`Driver`] knows its engine and nothing of clients or plugins. The [`Pool`] knows no engine.
+
+mod config;
+mod driver;
+mod pool;
+
+pub use config::{Engine, PoolConfig, PoolLimits, Tls};
+pub use driver::{BoxFuture, Condition, Connection, Driver, Profile};
+pub use pool::{Claim, Operation, Pool};

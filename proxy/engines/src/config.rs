@@ -1,0 +1,157 @@
+//! One `[pools.NAME]` section.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use lakegate_model::{Error, ErrorKind, Result, Secret, SecretSource};
+use serde::Deserialize;
+
+use crate::Driver;
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PoolConfig {
+    pub engine: Engine,
+    /// The engine's name for each logical catalog, or `""` where it has no catalogs.
+    pub catalogs: BTreeMap<String, String>,
+    #[serde(default)]
+    pub backends: Vec<String>,
+    pub user: Option<String>,
+    pub password: Option<SecretSource>,
+    #[serde(default)]
+    pub tls: Tls,
+    /// The folder of an embedded engine's files.
+    pub path: Option<PathBuf>,
+    /// An embedded engine's file for each schema, relative to `path`.
+    #[serde(default)]
+    pub schemas: BTreeMap<String, PathBuf>,
+    #[serde(default)]
+    pub limits: PoolLimits,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Engine {
+    Mysql,
+    Doris,
+    Starrocks,
+    Sqlite,
+}
+
+/// Whether connections to the backends are encrypted, and whom they trust.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Tls {
+    #[default]
+    Off,
+    /// Against the system's roots.
+    Verified,
+    /// Against the certificates in a PEM file.
+    CaFile(PathBuf),
+    Unverified,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct PoolLimits {
+    /// Over all backends and workers.
+    pub max_connections: usize,
+    /// How long a statement waits for a connection when all are in use.
+    #[serde(with = "humantime_serde")]
+    pub wait_timeout: Duration,
+    /// For connecting and logging in to one backend, and for a reset.
+    #[serde(with = "humantime_serde")]
+    pub connect_timeout: Duration,
+    /// How long an engine has to stop a statement before its connection is closed.
+    #[serde(with = "humantime_serde")]
+    pub cancel_timeout: Duration,
+    /// How long a connection stays with a quiet session.
+    #[serde(with = "humantime_serde")]
+    pub warm_time: Duration,
+    /// How long a connection that no session holds stays open.
+    #[serde(with = "humantime_serde")]
+    pub idle_timeout: Duration,
+    /// How long the embedded engine waits for another session's lock.
+    #[serde(with = "humantime_serde")]
+    pub busy_timeout: Duration,
+    /// Prepared statements kept on each connection.
+    pub statement_cache: usize,
+}
+
+impl Default for PoolLimits {
+    fn default() -> Self {
+        Self {
+            max_connections: 128,
+            wait_timeout: Duration::from_secs(10),
+            connect_timeout: Duration::from_secs(5),
+            cancel_timeout: Duration::from_secs(5),
+            warm_time: Duration::from_secs(1),
+            idle_timeout: Duration::from_secs(300),
+            busy_timeout: Duration::from_secs(5),
+            statement_cache: 128,
+        }
+    }
+}
+
+impl PoolConfig {
+    /// The files that a pool reads when it is built, for the reload watcher.
+    pub fn files(&self, base: &Path) -> Vec<PathBuf> {
+        let mut files = Vec::new();
+        if let Some(SecretSource::File { file }) = &self.password {
+            files.push(base.join(file));
+        }
+        if let Tls::CaFile(file) = &self.tls {
+            files.push(base.join(file));
+        }
+        files
+    }
+}
+
+/// A config and all that it points to. Equal blueprints make equal pools.
+#[derive(PartialEq)]
+pub(crate) struct Blueprint {
+    pub config: PoolConfig,
+    pub base: PathBuf,
+    pub password: Secret,
+    pub ca_pem: Vec<u8>,
+}
+
+impl Blueprint {
+    pub fn read(config: &PoolConfig, base: &Path) -> Result<Self> {
+        let limits = &config.limits;
+        let zeroes = [
+            ("max_connections", limits.max_connections == 0),
+            ("statement_cache", limits.statement_cache == 0),
+            ("connect_timeout", limits.connect_timeout.is_zero()),
+            ("cancel_timeout", limits.cancel_timeout.is_zero()),
+            ("warm_time", limits.warm_time.is_zero()),
+        ];
+        if let Some((key, _)) = zeroes.iter().find(|(_, zero)| *zero) {
+            return Err(invalid(format!("`limits.{key}` must be above zero")));
+        }
+        if config.catalogs.is_empty() {
+            return Err(invalid("`catalogs` must name at least one catalog"));
+        }
+        let password = match &config.password {
+            Some(source) => source.read(base).map_err(|cause| invalid(cause.to_string()))?,
+            None => Secret::default(),
+        };
+        let ca_pem = match &config.tls {
+            Tls::CaFile(file) => std::fs::read(base.join(file)).map_err(|cause| {
+                invalid(format!("cannot read the CA file {}: {cause}", file.display()))
+            })?,
+            _ => Vec::new(),
+        };
+        Ok(Self { config: config.clone(), base: base.to_owned(), password, ca_pem })
+    }
+
+    /// The one place that lists the engines.
+    pub fn driver(&self) -> Result<Box<dyn Driver>> {
+        Err(invalid(format!("{:?} has no driver", self.config.engine)))
+    }
+}
+
+pub(crate) fn invalid(message: impl Into<String>) -> Error {
+    Error::new(ErrorKind::Invalid, message)
+}

@@ -1,0 +1,85 @@
+//! What an engine must offer to be pooled.
+
+use std::future::ready;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+pub use futures_util::future::BoxFuture;
+use lakegate_model::{Dialect, Event, Result, SessionState, Settings, Work};
+use lakegate_sql::Lexing;
+
+/// Opens connections to one kind of engine.
+pub trait Driver: Send + Sync + 'static {
+    fn dialect(&self) -> Dialect;
+
+    /// Connects and logs in, so that the connection [suits](Connection::suits) `state`. The pool
+    /// bounds the time. The error reaches clients, so it does not name `backend`.
+    fn connect<'a>(
+        &'a self,
+        backend: &'a str,
+        state: &'a SessionState,
+    ) -> BoxFuture<'a, Result<Box<dyn Connection>>>;
+}
+
+/// A session on an engine, which runs one piece of work at a time. Dropping it closes it.
+///
+/// It need not be a socket: for an HTTP engine it is whatever its requests have in common.
+pub trait Connection: Send + 'static {
+    fn profile(&self) -> Arc<Profile>;
+
+    /// Takes on `work`, which is to run under `state`. The pool then polls to the end.
+    fn start(&mut self, state: &Arc<SessionState>, work: &Work);
+
+    /// The work is over with an error, or with an `End` that announces no more results.
+    fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Result<Event>>;
+
+    /// Asks the engine to stop the work; called at most once for it. The pool goes on polling, and
+    /// drops the connection if that takes too long. The work must not end with the connection
+    /// usable while the request could still hit a later statement.
+    fn cancel(&mut self);
+
+    /// Asked before and after each piece of work, so it must be cheap, and cannot wait.
+    fn condition(&mut self) -> Condition;
+
+    /// Removes every trace of the claim that held it. After an error the pool closes it.
+    fn reset(&mut self) -> BoxFuture<'_, Result<()>>;
+
+    /// Whether it can serve `state`, as far as that is fixed at login.
+    fn suits(&self, _state: &SessionState) -> bool {
+        true
+    }
+
+    /// Moves its sockets to the calling worker's runtime.
+    fn change_worker(&mut self) {}
+
+    /// The engine's own last insert id, asked before a reset, for the claim to keep.
+    fn last_insert_id(&mut self) -> BoxFuture<'_, Option<u64>> {
+        Box::pin(ready(None))
+    }
+
+    /// Makes `id` the last insert id, by the time that the next work runs.
+    fn restore_insert_id(&mut self, _id: u64) {}
+}
+
+/// What can be done with a connection between two pieces of work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Condition {
+    /// Another connection would serve as well, as far as the driver can tell.
+    Replaceable,
+    /// It holds state that cannot be replayed, such as an open transaction.
+    Pinned,
+    /// It is closed, or out of step with the engine.
+    Broken,
+}
+
+/// What an engine is like before a session has set anything.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Profile {
+    /// As the engine's greeting has it.
+    pub version: String,
+    /// With `settings` applied.
+    pub lexing: Lexing,
+    /// The defaults that bear on lexing or status. Each session starts from these, so they are
+    /// always set explicitly, and hold on a backend whose own defaults differ.
+    pub settings: Settings,
+}

@@ -1,0 +1,274 @@
+use std::future::poll_fn;
+use std::mem;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use lakegate_model::{
+    Delivery, Error, ErrorKind, Event, Result, SessionChange, SessionState, Transaction, Work,
+};
+use tokio::time::{Sleep, sleep};
+
+use super::claim::{Hold, Loan};
+use super::in_background;
+use crate::{BoxFuture, Condition};
+
+/// A statement on its way. It owns its connection, and dropping it early stops the statement on
+/// the engine, in the background.
+pub trait Operation: Send {
+    /// `Ok(None)` follows the last `End`. The connection is back in its claim by the time that the
+    /// last `End`, or an error, is returned.
+    fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Result<Option<Event>>>;
+
+    /// Asks the engine to stop. The caller goes on polling, and the operation ends within
+    /// `cancel_timeout`: with the engine's own error or `End` if it gives one, else as `Cancelled`.
+    fn cancel(&mut self);
+}
+
+impl dyn Operation {
+    pub async fn next(&mut self) -> Result<Option<Event>> {
+        poll_fn(|cx| self.poll_next(cx)).await
+    }
+}
+
+/// How often unsent work moves on to another connection, when the one it had turns out dead.
+const REPLACEMENTS: u8 = 2;
+
+pub struct Run {
+    hold: Arc<Hold>,
+    state: Arc<SessionState>,
+    work: Work,
+    stage: Stage,
+    cancel: Cancel,
+    replacements: u8,
+}
+
+enum Stage {
+    Borrowing,
+    Leasing(BoxFuture<'static, Result<Loan>>),
+    Running(Loan),
+    Over,
+}
+
+enum Cancel {
+    No,
+    /// The timer is made at the next poll, where there is sure to be a runtime.
+    Asked,
+    Due(Pin<Box<Sleep>>),
+}
+
+impl Run {
+    pub fn new(hold: Arc<Hold>, state: Arc<SessionState>, work: Work) -> Self {
+        let (stage, cancel) = (Stage::Borrowing, Cancel::No);
+        Self { hold, state, work, stage, cancel, replacements: REPLACEMENTS }
+    }
+
+    fn poll_event(&mut self, cx: &mut Context<'_>) -> Poll<Result<Option<Event>>> {
+        loop {
+            match &mut self.stage {
+                Stage::Over => return Poll::Ready(Ok(None)),
+                Stage::Borrowing | Stage::Leasing(_) if !matches!(self.cancel, Cancel::No) => {
+                    let message = "the statement was cancelled before it was sent";
+                    return Poll::Ready(Err(Error::new(ErrorKind::Cancelled, message)));
+                }
+                Stage::Borrowing => match ready!(self.hold.poll_borrow(cx))? {
+                    Some(loan) => self.begin_on_own(loan)?,
+                    None => self.lease(),
+                },
+                Stage::Leasing(leasing) => {
+                    let loan = ready!(leasing.as_mut().poll(cx))?;
+                    self.begin(loan);
+                }
+                Stage::Running(loan) => {
+                    if self.cancel.is_overdue(&self.hold, cx) {
+                        return Poll::Ready(Err(self.abandon()));
+                    }
+                    match ready!(loan.lease.pooled.connection.poll_next(cx)) {
+                        Ok(event) => return Poll::Ready(self.observe(event).map(Some)),
+                        Err(error) => self.fail(error)?,
+                    }
+                }
+            }
+        }
+    }
+
+    fn lease(&mut self) {
+        self.stage = Stage::Leasing(Box::pin(self.hold.clone().lease(self.state.clone())));
+    }
+
+    fn begin_on_own(&mut self, mut loan: Loan) -> Result<()> {
+        let connection = &mut loan.lease.pooled.connection;
+        match (connection.condition(), loan.was_pinned) {
+            (Condition::Broken, true) => {
+                let error = self.hold.lose("the engine closed it");
+                return Err(error.with_delivery(Delivery::NotSent));
+            }
+            (Condition::Broken, false) => self.lease(),
+            (_, false) if !connection.suits(&self.state) => {
+                self.hold.recycle(loan.lease);
+                self.lease();
+            }
+            _ => self.begin(loan),
+        }
+        Ok(())
+    }
+
+    fn begin(&mut self, mut loan: Loan) {
+        loan.lease.pooled.connection.start(&self.state, &self.work);
+        self.stage = Stage::Running(loan);
+    }
+
+    fn observe(&mut self, event: Event) -> Result<Event> {
+        match (&event, &mut self.stage) {
+            (
+                Event::Changed(SessionChange::Transaction(Transaction::None)),
+                Stage::Running(loan),
+            ) => {
+                loan.pins.transaction_ended();
+            }
+            (Event::End(outcome), _) => {
+                if outcome.insert_id != 0 {
+                    self.hold.note_insert_id(outcome.insert_id);
+                }
+                if !outcome.more_results {
+                    self.succeed()?;
+                }
+            }
+            _ => {}
+        }
+        Ok(event)
+    }
+
+    fn succeed(&mut self) -> Result<()> {
+        let Some(mut loan) = self.take_loan() else { return Ok(()) };
+        let mut in_doubt = loan.was_pinned;
+        if let Work::Query(sql) | Work::Execute(sql, _) = &self.work {
+            if sql.effects.unlocks_tables {
+                loan.pins.tables_unlocked();
+            }
+            loan.pins.add(&sql.effects);
+            in_doubt |= loan.pins.any();
+        }
+        match loan.lease.pooled.connection.condition() {
+            // The statement did succeed, so it is the next one that hears of the loss.
+            Condition::Broken if in_doubt => drop(self.hold.lose("the engine closed it")),
+            Condition::Broken => {}
+            condition => self.hold.put_back(loan, condition)?,
+        }
+        Ok(())
+    }
+
+    /// `Ok` if the work is to be tried on another connection.
+    fn fail(&mut self, error: Error) -> Result<()> {
+        let Some(mut loan) = self.take_loan() else { return Err(error) };
+        let condition = loan.lease.pooled.connection.condition();
+        if condition != Condition::Broken {
+            if let (Work::Query(sql) | Work::Execute(sql, _), Delivery::Sent) =
+                (&self.work, error.delivery)
+            {
+                loan.pins.add(&sql.effects);
+            }
+            self.hold.put_back(loan, condition)?;
+            return Err(error);
+        }
+        let (pool, backend) = (self.hold.pool.name(), &loan.lease.pooled.backend.address);
+        tracing::warn!(pool, backend, kind = ?error.kind, "lost a connection");
+        if loan.was_pinned {
+            return Err(self.hold.lose(&error.message).with_delivery(error.delivery));
+        }
+        if error.delivery == Delivery::Sent || self.replacements == 0 {
+            return Err(error);
+        }
+        self.replacements -= 1;
+        self.lease();
+        Ok(())
+    }
+
+    /// Closes the connection of an engine that does not react to a cancel.
+    fn abandon(&mut self) -> Error {
+        let cause = "the engine did not confirm a cancel in time, so the connection was closed";
+        match self.take_loan() {
+            Some(loan) if loan.was_pinned => self.hold.lose(cause),
+            _ => Error::new(ErrorKind::Cancelled, cause).with_delivery(Delivery::Sent),
+        }
+    }
+
+    fn take_loan(&mut self) -> Option<Loan> {
+        match mem::replace(&mut self.stage, Stage::Over) {
+            Stage::Running(loan) => Some(loan),
+            _ => None,
+        }
+    }
+}
+
+impl Operation for Run {
+    fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Result<Option<Event>>> {
+        self.poll_event(cx).map_err(|error| {
+            self.stage = Stage::Over;
+            self.hold.pool.sign(error)
+        })
+    }
+
+    fn cancel(&mut self) {
+        if matches!(self.cancel, Cancel::No) {
+            self.cancel = Cancel::Asked;
+            if let Stage::Running(loan) = &mut self.stage {
+                loan.lease.pooled.connection.cancel();
+            }
+        }
+    }
+}
+
+impl Cancel {
+    fn is_overdue(&mut self, hold: &Hold, cx: &mut Context<'_>) -> bool {
+        if let Self::Asked = self {
+            *self = Self::Due(Box::pin(sleep(hold.pool.limits.cancel_timeout)));
+        }
+        match self {
+            Self::Due(deadline) => deadline.as_mut().poll(cx).is_ready(),
+            _ => false,
+        }
+    }
+}
+
+impl Drop for Run {
+    fn drop(&mut self) {
+        if !matches!(self.stage, Stage::Running(_)) {
+            return;
+        }
+        self.cancel();
+        let mut orphan = Orphan(Self {
+            hold: self.hold.clone(),
+            state: self.state.clone(),
+            work: self.work.clone(),
+            stage: mem::replace(&mut self.stage, Stage::Over),
+            cancel: mem::replace(&mut self.cancel, Cancel::No),
+            replacements: 0,
+        });
+        let chore = self.hold.chore();
+        in_background(async move {
+            orphan.drain().await;
+            drop(chore);
+        });
+    }
+}
+
+/// A cancelled operation that nobody waits for.
+struct Orphan(Run);
+
+impl Orphan {
+    async fn drain(&mut self) {
+        while let Ok(Some(_)) = poll_fn(|cx| self.0.poll_event(cx)).await {
+            tokio::task::coop::consume_budget().await;
+        }
+    }
+}
+
+/// Still running only if there is no runtime to drain it on.
+impl Drop for Orphan {
+    fn drop(&mut self) {
+        if matches!(self.0.stage, Stage::Running(_)) {
+            self.0.abandon();
+        }
+    }
+}

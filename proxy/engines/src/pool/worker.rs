@@ -1,0 +1,146 @@
+//! What a pool keeps for each worker thread, and the task that sweeps it.
+
+use std::cmp::Reverse;
+use std::collections::hash_map::Entry;
+use std::sync::{Arc, Weak};
+use std::thread::{self, ThreadId};
+
+use foldhash::HashMap;
+use lakegate_model::SessionState;
+use parking_lot::Mutex;
+use tokio::time::{Instant, sleep};
+
+use super::claim::Hold;
+use super::metrics::Counted;
+use super::{Lease, Pool, Pooled, in_background};
+use crate::Condition;
+
+#[derive(Default)]
+pub struct Workers(Mutex<HashMap<ThreadId, Worker>>);
+
+#[derive(Default)]
+struct Worker {
+    /// Clean connections whose sockets are on this worker's runtime, the oldest first.
+    idle: Vec<Idle>,
+    /// Claims that may have a connection.
+    holds: Vec<Weak<Hold>>,
+}
+
+struct Idle {
+    pooled: Pooled,
+    since: Instant,
+    _idle: Counted,
+}
+
+impl Workers {
+    /// Makes sure that the calling thread has its lists and its sweeper.
+    pub fn enlist(&self, pool: &Arc<Pool>) -> ThreadId {
+        let id = thread::current().id();
+        let mut workers = self.0.lock();
+        if let Entry::Vacant(entry) = workers.entry(id) {
+            entry.insert(Worker::default());
+            drop(workers);
+            in_background(Sweeper { pool: Arc::downgrade(pool), id }.run());
+        }
+        id
+    }
+
+    /// For a caller with a permit. With `None`, there is room for it to open a connection.
+    pub fn take_idle(&self, pool: &Pool, me: ThreadId, state: &SessionState) -> Option<Pooled> {
+        let mut workers = self.0.lock();
+        loop {
+            let best = workers
+                .iter()
+                .flat_map(|(id, worker)| worker.idle.iter().enumerate().map(move |at| (*id, at)))
+                .filter(|(_, (_, idle))| idle.pooled.connection.suits(state))
+                .min_by_key(|(id, (at, idle))| {
+                    (*id != me, idle.pooled.backend.rank(), Reverse(*at))
+                });
+            let Some((id, (at, _))) = best else { break };
+            let mut pooled = workers.get_mut(&id)?.idle.remove(at).pooled;
+            if pooled.connection.condition() == Condition::Broken {
+                continue;
+            }
+            if id != me {
+                pooled.connection.change_worker();
+            }
+            return Some(pooled);
+        }
+        let idle: usize = workers.values().map(|worker| worker.idle.len()).sum();
+        if idle > pool.permits.available_permits() {
+            workers.values_mut().find(|worker| !worker.idle.is_empty())?.idle.remove(0);
+        }
+        None
+    }
+
+    /// Takes back a clean connection. Its permit is freed only after it can be found.
+    pub fn shelve(&self, pool: &Pool, lease: Lease) {
+        let mut workers = self.0.lock();
+        let Lease { pooled, worker, _busy, _permit } = lease;
+        if let Some(worker) = workers.get_mut(&worker) {
+            let _idle = Counted::new(&pool.metrics.idle);
+            worker.idle.push(Idle { pooled, since: Instant::now(), _idle });
+        }
+    }
+
+    pub fn watch(&self, worker: ThreadId, hold: Weak<Hold>) {
+        if let Some(worker) = self.0.lock().get_mut(&worker) {
+            worker.holds.push(hold);
+        }
+    }
+
+    /// Has one claim give back its warm connection, if any has one.
+    pub fn reclaim_one(&self) {
+        let holds: Vec<_> = {
+            let workers = self.0.lock();
+            workers.values().flat_map(|worker| &worker.holds).filter_map(Weak::upgrade).collect()
+        };
+        holds.iter().any(Hold::give_back_if_warm);
+    }
+
+    fn sweep(&self, pool: &Pool, id: ThreadId) {
+        // Claims are visited outside the lock, since one may end, and give back, meanwhile.
+        let holds: Vec<_> = {
+            let mut workers = self.0.lock();
+            let Some(worker) = workers.get_mut(&id) else { return };
+            worker.idle.retain_mut(|idle| {
+                idle.since.elapsed() < pool.limits.idle_timeout
+                    && idle.pooled.connection.condition() != Condition::Broken
+            });
+            worker.holds.retain(|hold| hold.strong_count() > 0);
+            worker.holds.iter().filter_map(Weak::upgrade).collect()
+        };
+        for hold in &holds {
+            hold.give_back_if_quiet();
+        }
+        if let Some(worker) = self.0.lock().get_mut(&id) {
+            worker.holds.retain(|hold| hold.upgrade().is_some_and(|hold| hold.stays_watched()));
+        }
+    }
+}
+
+/// Ends with its pool or its runtime.
+struct Sweeper {
+    pool: Weak<Pool>,
+    id: ThreadId,
+}
+
+impl Sweeper {
+    async fn run(self) {
+        while let Some(period) = self.pool.upgrade().map(|pool| pool.limits.warm_time) {
+            sleep(period).await;
+            if let Some(pool) = self.pool.upgrade() {
+                pool.workers.sweep(&pool, self.id);
+            }
+        }
+    }
+}
+
+/// Sockets do not outlive their runtime.
+impl Drop for Sweeper {
+    fn drop(&mut self) {
+        if let Some(pool) = self.pool.upgrade() {
+            pool.workers.0.lock().remove(&self.id);
+        }
+    }
+}
