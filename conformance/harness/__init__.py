@@ -1,0 +1,1 @@
+"""Starts engines, gateways and clients on loopback, for the tests and the benchmarks."""

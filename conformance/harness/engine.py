@@ -1,0 +1,106 @@
+"""MariaDB and MySQL, each started on an empty data folder."""
+
+import getpass
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import pymysql
+
+from harness import tools
+from harness.endpoint import SCHEMA, Endpoint
+from harness.process import LOOPBACK, Command, free_port, run, serve, wait_until
+
+Flavour = Literal["mariadb", "mysql"]
+
+PASSWORD = "engine-password"
+
+# Neither account has FILE or SUPER, as a pool's should not.
+ACCOUNTS = f"""
+CREATE USER service@'{LOOPBACK}' IDENTIFIED BY '{PASSWORD}';
+CREATE USER encrypted@'{LOOPBACK}' IDENTIFIED BY '{PASSWORD}' REQUIRE SSL;
+CREATE DATABASE {SCHEMA} CHARACTER SET utf8mb4;
+GRANT ALL ON `%`.* TO service@'{LOOPBACK}', encrypted@'{LOOPBACK}';
+GRANT PROCESS ON *.* TO service@'{LOOPBACK}';
+"""
+
+
+@dataclass(frozen=True)
+class Engine:
+    flavour: Flavour
+    direct: Endpoint
+    certificate: Path
+
+    def running(self, marker: str) -> list[int]:
+        """The engine's ids of the connections whose present statement contains `marker`."""
+        with self.direct.connect() as connection:
+            sql = """SELECT id FROM information_schema.processlist
+                     WHERE INSTR(info, %s) AND id <> CONNECTION_ID()"""
+            return [thread for (thread,) in connection.rows(sql, marker)]
+
+    def await_start(self, marker: str) -> None:
+        wait_until(lambda: self.running(marker), f"the engine to begin {marker}")
+
+    def await_end(self, marker: str) -> None:
+        wait_until(lambda: not self.running(marker), f"the engine to drop {marker}", seconds=4)
+
+
+@contextmanager
+def start(flavour: Flavour, folder: Path) -> Iterator[Engine]:
+    port, data = free_port(), folder / "data"
+    certificate, key = self_signed(folder)
+    (folder / "accounts.sql").write_text(ACCOUNTS)
+    common = ["--no-defaults", f"--user={getpass.getuser()}", f"--datadir={data}"]
+    command = [
+        *(initialize_mariadb if flavour == "mariadb" else initialize_mysql)(common),
+        f"--bind-address={LOOPBACK}",
+        f"--port={port}",
+        "--socket=socket",  # Relative, since a full path may be too long for a socket.
+        f"--init-file={folder / 'accounts.sql'}",
+        f"--ssl-cert={certificate}",
+        f"--ssl-key={key}",
+        "--skip-name-resolve",
+        "--skip-log-bin",
+        "--character-set-server=utf8mb4",
+        "--max-allowed-packet=64M",
+        "--innodb-flush-log-at-trx-commit=0",
+    ]
+    try:
+        with serve(command, port, folder / "engine.log"):
+            direct = Endpoint(port, "service", PASSWORD)
+            wait_until(lambda: answers(direct), f"{flavour} to accept a login", seconds=60)
+            yield Engine(flavour, direct, certificate)
+    finally:
+        shutil.rmtree(data)
+
+
+def initialize_mariadb(common: list[str]) -> Command:
+    common = [*common, f"--basedir={tools.DEBIAN / 'usr'}"]
+    run([*tools.debian("bin/mariadb-install-db"), *common, "--skip-test-db", "--skip-name-resolve"])
+    return [*tools.debian("sbin/mariadbd"), *common]
+
+
+def initialize_mysql(common: list[str]) -> Command:
+    run([tools.MYSQL / "mysqld", *common, "--initialize-insecure"])
+    return [tools.MYSQL / "mysqld", *common, "--mysqlx=OFF"]
+
+
+def answers(endpoint: Endpoint) -> bool:
+    try:
+        endpoint.connect().close()
+    except pymysql.OperationalError:
+        return False
+    return True
+
+
+def self_signed(folder: Path) -> tuple[Path, Path]:
+    """Makes a certificate for the loopback address, and its key."""
+    certificate, key = folder / "certificate.pem", folder / "key.pem"
+    request = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-noenc", "-days", "2"]
+    subject = ["-subj", f"/CN={LOOPBACK}", "-addext", f"subjectAltName=IP:{LOOPBACK}"]
+    leaf = ["-addext", "basicConstraints=critical,CA:FALSE"]
+    run([*request, *subject, *leaf, "-out", certificate, "-keyout", key])
+    return certificate, key

@@ -1,0 +1,92 @@
+"""Child processes that never outlive us, and what they use."""
+
+import os
+import socket
+import subprocess
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+LOOPBACK = "127.0.0.1"
+
+Command = Sequence[str | Path]
+
+
+@dataclass(frozen=True)
+class Server:
+    process: subprocess.Popen[bytes]
+    port: int
+    log: Path
+
+    def cpu_seconds(self) -> float:
+        """User and system time of all its threads."""
+        fields = self._proc("stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+    def reset_peak_memory(self) -> int:
+        """Makes the present resident size the peak, and returns it."""
+        self._proc("clear_refs").write_text("5")
+        return self.peak_memory()
+
+    def peak_memory(self) -> int:
+        kibibytes = self._proc("status").read_text().partition("VmHWM:")[2].split()[0]
+        return int(kibibytes) * 1024
+
+    def _proc(self, name: str) -> Path:
+        return Path("/proc", str(self.process.pid), name)
+
+
+@contextmanager
+def serve(command: Command, port: int, log: Path) -> Iterator[Server]:
+    """Runs a server for the length of the block, which begins once it listens."""
+    with log.open("ab") as output, background(command, output.fileno()) as process:
+
+        def started() -> bool:
+            if process.poll() is not None:
+                raise RuntimeError(f"{command} ended at its start:\n{log.read_text()}")
+            with socket.socket() as probe:
+                return probe.connect_ex((LOOPBACK, port)) == 0
+
+        wait_until(started, f"a listener on port {port}; see {log}", seconds=150)
+        yield Server(process, port, log)
+
+
+@contextmanager
+def background(command: Command, output: int) -> Iterator[subprocess.Popen[bytes]]:
+    # The kernel ends the child even if we are killed before the `finally`.
+    guarded = ["setpriv", "--pdeathsig=KILL", *command]
+    with subprocess.Popen(
+        guarded, stdin=subprocess.DEVNULL, stdout=output, stderr=subprocess.STDOUT
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def run(command: Command, stdin: bytes = b"", seconds: float = 120) -> bytes:
+    """The output of a command that must succeed."""
+    done = subprocess.run(command, input=stdin, capture_output=True, timeout=seconds)
+    if done.returncode != 0:
+        complaint = (done.stderr or done.stdout)[-2000:].decode(errors="replace")
+        raise CommandFailed(f"exit status {done.returncode}: {complaint}")
+    return done.stdout
+
+
+class CommandFailed(Exception):
+    pass
+
+
+def wait_until(condition: Callable[[], object], what: str, seconds: float = 10) -> None:
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"waited {seconds} s for {what}")
+        time.sleep(0.02)
+
+
+def free_port() -> int:
+    with socket.create_server((LOOPBACK, 0)) as listener:
+        return int(listener.getsockname()[1])

@@ -1,0 +1,116 @@
+# shellcheck shell=bash
+# Sourced by conformance/run, benches/run and .ci/run. It installs what they use into one cache
+# folder and leaves the system as it is, so no service comes into being.
+
+ROOT=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
+CLIENTS=$ROOT/conformance/clients
+
+export LAKEGATE_TOOLS=${LAKEGATE_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/lakegate-tools}
+export PYTHONPYCACHEPREFIX=$LAKEGATE_TOOLS/bytecode
+
+die() {
+  echo "error: $*" >&2
+  exit 1
+}
+
+need() {
+  local program
+  for program; do
+    command -v "$program" >/dev/null || die "$program is needed and is not on PATH"
+  done
+}
+
+# provide NAME [FILE...]: runs install_NAME in an empty $LAKEGATE_TOOLS/NAME, unless that folder
+# was made by the same recipe from the same files.
+provide() (
+  name=$1 folder=$LAKEGATE_TOOLS/$1
+  shift
+  mkdir -p "$LAKEGATE_TOOLS"
+  exec 9>"$folder.lock"
+  flock 9
+  recipe=$(declare -f "install_$name" | cat - "$@" | sha256sum)
+  [[ -e $folder/.recipe && $(<"$folder/.recipe") == "$recipe" ]] && exit
+  echo "Installing $name in $folder"
+  rm -rf "$folder"
+  mkdir "$folder"
+  cd "$folder" || exit
+  "install_$name" "$@"
+  echo "$recipe" >.recipe
+)
+
+# Unpacks Debian packages here, with those of their dependencies that the system lacks.
+unpack() {
+  need apt-get dpkg-deb
+  local package fetch=(apt-get install -qq --download-only --reinstall --no-install-recommends
+    -o "Dir::Cache::archives=$PWD/archives" -o Debug::NoLocking=true
+    -o "APT::Sandbox::User=$(id -un)" "$@")
+  mkdir -p archives/partial
+  "${fetch[@]}" || { apt-get -qq update && "${fetch[@]}"; }
+  for package in archives/*.deb; do dpkg-deb --extract "$package" .; done
+  rm -r archives
+}
+
+install_debian() {
+  unpack mariadb-server-core mariadb-client-core mariadb-client libmariadb3 sysbench haproxy
+}
+
+install_mysql() {
+  need micromamba
+  micromamba create --quiet --yes --override-channels --channel conda-forge --prefix "$PWD/env" \
+    mysql-server=8.4.2 mysql-client=8.4.2
+}
+
+install_python() {
+  need python3
+  python3 -m venv .
+  bin/pip install --quiet --disable-pip-version-check --requirement "$1"
+}
+
+install_go() {
+  need go
+  go -C "$CLIENTS/go" build -buildvcs=false -o "$PWD/client" .
+}
+
+install_java() {
+  need mvn javac
+  mvn --quiet --batch-mode org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy \
+    -Dartifact=com.mysql:mysql-connector-j:8.4.0 -DoutputDirectory=.
+  javac -Xlint:all -Werror -encoding UTF-8 -d . "$@"
+}
+
+install_node() {
+  need node npm
+  cp "$@" .
+  node --check client.mjs
+  npm ci --silent --ignore-scripts
+}
+
+provide_python() { provide python "$ROOT/conformance/requirements.txt"; }
+
+# What both the tests and the benchmarks use.
+provide_basics() {
+  need openssl setpriv
+  provide_python
+  provide debian
+  provide go "$CLIENTS"/go/*
+}
+
+provide_java_and_node() {
+  provide java "$CLIENTS"/java/*.java
+  provide node "$CLIENTS"/node/{client.mjs,package.json,package-lock.json}
+}
+
+# provide_gateway debug|release: builds the gateway, unless LAKEGATE names one.
+provide_gateway() {
+  if [[ -z ${LAKEGATE:-} ]]; then
+    local profile=${1/debug/dev}
+    # The same targets as `cargo test` has, so that a debug build shares its dependencies.
+    local targets=(--bins)
+    [[ $1 == debug ]] && targets+=(--tests)
+    (cd "$ROOT" && scripts/cargo build --workspace --profile "$profile" "${targets[@]}")
+    LAKEGATE=$(cd "$ROOT" && realpath "${CARGO_TARGET_DIR:-target}/$1/lakegate")
+  fi
+  [[ -x $LAKEGATE ]] || die "LAKEGATE is $LAKEGATE, which is not a program"
+  LAKEGATE=$(realpath "$LAKEGATE")
+  export LAKEGATE
+}
