@@ -1,1 +1,42 @@
-//! Write Lakegate plugins in Rust
+//! Write Lakegate plugins in Rust.
+//!
+//! A plugin is a type that implements [`Plugin`] and one or more hooks: [`OnLogin`], [`OnSession`]
+//! and [`OnStatement`]. [`export!`] makes it a component's entry point, and [`testing`] runs it in
+//! ordinary unit tests, with no Wasm.
+//!
+//! ```
+#![doc = include_str!("../examples/read_only_users.rs")]
+//! # fn main() {}
+//! ```
+
+mod caller;
+#[doc(hidden)]
+pub mod component;
+mod login;
+mod matcher;
+mod name;
+mod session;
+mod setup;
+mod statement;
+pub mod testing;
+mod verdict;
+
+pub use caller::Caller;
+pub use login::{Admission, Credential, Identity, Login, OnLogin};
+pub use matcher::{Audience, OneOrMore};
+pub use name::{Location, TableName};
+pub use session::{OnSession, Session};
+pub use setup::{Plugin, Purity, Setup};
+pub use statement::{
+    Bound, Column, Expression, OnExceed, OnStatement, SchemaRef, Statement, Table,
+};
+pub use verdict::{Stop, Verdict, deny};
+
+/// Writes a line to the gateway's log, or to standard error in a native test.
+pub fn log(line: &str) {
+    if cfg!(target_arch = "wasm32") {
+        component::log(line);
+    } else {
+        eprintln!("{line}");
+    }
+}

@@ -1,0 +1,184 @@
+//! The SDK's traits, answered by the gateway.
+
+use std::net::IpAddr;
+use std::time::Duration;
+
+use super::bindings::host;
+use crate::{
+    Bound, Caller, Column, Credential, Expression, Location, Login, OnExceed, SchemaRef, Session,
+    Setup, Statement, Stop, Table, TableName, Verdict,
+};
+
+/// A login, session or statement, and who it is from.
+pub struct Hosted<'a, T> {
+    pub caller: &'a host::Caller,
+    pub subject: &'a T,
+}
+
+impl Setup for host::Setup {
+    fn settings_json(&self) -> String {
+        host::Setup::settings(self)
+    }
+
+    fn source(&self, name: &str) -> Option<Vec<u8>> {
+        host::Setup::source(self, name)
+    }
+}
+
+impl<T> Caller for Hosted<'_, T> {
+    fn user(&self) -> String {
+        self.caller.user()
+    }
+
+    fn principal(&self) -> String {
+        self.caller.principal()
+    }
+
+    fn groups(&self) -> Vec<String> {
+        self.caller.groups()
+    }
+
+    fn workspace(&self) -> Option<String> {
+        self.caller.workspace()
+    }
+
+    fn attribute(&self, name: &str) -> Option<String> {
+        self.caller.attribute(name)
+    }
+
+    fn protocol(&self) -> String {
+        self.caller.client("protocol").unwrap_or_default()
+    }
+
+    fn address(&self) -> Option<IpAddr> {
+        self.caller.client("address")?.parse().ok()
+    }
+
+    fn source(&self) -> Option<String> {
+        self.caller.client("source")
+    }
+
+    fn now(&self) -> Duration {
+        Duration::from_millis(self.caller.now())
+    }
+}
+
+impl Login for Hosted<'_, host::Login> {
+    fn credential(&self) -> Option<Credential> {
+        self.subject.token().map(Credential::Token).or_else(|| {
+            let host::Challenge { method, nonce, response } = self.subject.challenge()?;
+            Some(Credential::Challenge { method, nonce, response })
+        })
+    }
+}
+
+impl Session for Hosted<'_, host::Session> {
+    fn pool(&self) -> Option<String> {
+        self.subject.pool()
+    }
+
+    fn location(&self) -> Location {
+        location(self.subject.location())
+    }
+
+    fn set_pool(&mut self, pool: &str) {
+        self.subject.set_pool(pool);
+    }
+
+    fn set_location(&mut self, Location { catalog, schema }: Location) {
+        self.subject.set_location(&host::Location { catalog, schema });
+    }
+}
+
+impl Statement for Hosted<'_, host::Statement> {
+    fn pool(&self) -> String {
+        self.subject.pool()
+    }
+
+    fn location(&self) -> Location {
+        location(self.subject.location())
+    }
+
+    fn kind(&self) -> String {
+        self.subject.kind()
+    }
+
+    fn class(&self) -> String {
+        self.subject.class()
+    }
+
+    fn dialect(&self) -> String {
+        self.subject.dialect()
+    }
+
+    fn text(&self) -> String {
+        self.subject.text()
+    }
+
+    fn tables(&self) -> Vec<Table> {
+        let table = |(index, host::TableName { catalog, schema, table })| Table {
+            name: TableName { catalog, schema, table },
+            access: self.subject.table_access(index),
+            index,
+        };
+        (0..).zip(self.subject.tables()).map(table).collect()
+    }
+
+    fn schemas(&self) -> Vec<SchemaRef> {
+        let schema = |(index, name)| SchemaRef {
+            name: location(name),
+            access: self.subject.schema_access(index),
+        };
+        (0..).zip(self.subject.schemas()).map(schema).collect()
+    }
+
+    fn columns(&self, table: &Table) -> Verdict<Vec<Column>> {
+        let columns = self.subject.columns(table.index).ok_or(Stop::NotKnownYet)?;
+        Ok(columns.into_iter().map(|(name, data_type)| Column { name, data_type }).collect())
+    }
+
+    fn columns_read(&self, table: &Table) -> Verdict<Vec<String>> {
+        self.subject.columns_read(table.index).ok_or(Stop::NotKnownYet)
+    }
+
+    fn rename(&mut self, mention: &Table, TableName { catalog, schema, table }: TableName) {
+        self.subject.rename(mention.index, &host::TableName { catalog, schema, table });
+    }
+
+    fn filter(&mut self, table: &Table, condition: Expression) {
+        self.subject.filter(table.index, &condition.variants);
+    }
+
+    fn mask(&mut self, table: &Table, column: &str, value: Expression) {
+        self.subject.mask(table.index, column, &value.variants);
+    }
+
+    fn limit(&mut self, bound: Bound, on_exceed: OnExceed, pools: &[String]) {
+        let (measure, most) = match bound {
+            Bound::Rows(rows) => ("rows", rows),
+            Bound::Bytes(bytes) => ("bytes", bytes),
+            Bound::Time(time) => ("milliseconds", millis(time)),
+        };
+        let on_exceed = match on_exceed {
+            OnExceed::Error => "error",
+            OnExceed::Truncate => "truncate",
+        };
+        self.subject.limit(measure, most, on_exceed, pools);
+    }
+
+    fn route(&mut self, pools: &[String]) {
+        self.subject.route(pools);
+    }
+
+    fn annotate(&mut self, key: &str, value: &str) {
+        self.subject.annotate(key, value);
+    }
+}
+
+fn location(host::Location { catalog, schema }: host::Location) -> Location {
+    Location { catalog, schema }
+}
+
+pub fn millis(duration: Duration) -> u64 {
+    duration.as_millis().try_into().unwrap_or(u64::MAX)
+}

@@ -1,0 +1,43 @@
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use crate::{Caller, Plugin};
+
+/// The hook for logins. Grant: `authenticate`.
+pub trait OnLogin: Plugin {
+    fn on_login(&self, login: &impl Login) -> Admission;
+}
+
+/// A request to log in as [`Caller::user`].
+pub trait Login: Caller {
+    /// `None` for a kind of credential that is newer than this SDK.
+    fn credential(&self) -> Option<Credential>;
+}
+
+#[derive(Clone)]
+pub enum Credential {
+    /// The token itself.
+    Token(String),
+    /// Proof of a token that was not sent, by `mysql_native_password` or `caching_sha2_password`.
+    Challenge { method: String, nonce: Vec<u8>, response: Vec<u8> },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Admission {
+    Accept(Identity),
+    /// Ends the login, with a reason that the client sees.
+    Reject(String),
+    /// Leaves it to the next plugin. If all pass, the login fails.
+    Pass,
+}
+
+/// Who has logged in.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Identity {
+    pub user: String,
+    pub groups: Vec<String>,
+    pub workspace: Option<String>,
+    pub attributes: BTreeMap<String, String>,
+    /// The time since 1970, UTC, from which the gateway refuses logins and statements.
+    pub expires_at: Option<Duration>,
+}

@@ -1,0 +1,119 @@
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use crate::{Caller, Location, Plugin, TableName, Verdict};
+
+/// The hook for statements.
+pub trait OnStatement: Plugin {
+    fn on_statement(&self, statement: &mut impl Statement) -> Verdict;
+}
+
+/// A statement, with the edits of the plugins before this one.
+///
+/// Each method that takes `&mut self` needs the grant of its own name. Kinds, classes, dialects and
+/// accesses are open sets: expect values that are not listed here.
+pub trait Statement: Caller {
+    /// The session's home pool.
+    fn pool(&self) -> String;
+    /// The session's current catalog and schema.
+    fn location(&self) -> Location;
+    /// `select`, `insert`, `create_table`, `show_tables`, `set` and so on.
+    fn kind(&self) -> String;
+    /// `read`, `write` (also DDL, and reads that lock or assign), `metadata` or `session`.
+    fn class(&self) -> String;
+    /// `mysql`, `spark`, `trino` or `sqlite`.
+    fn dialect(&self) -> String;
+    /// Reading the text ties a cached decision to it, where it would have held for any literals.
+    fn text(&self) -> String;
+
+    /// One for each mention.
+    fn tables(&self) -> Vec<Table>;
+    /// Schemas that are named for themselves, as in `USE` or `SHOW TABLES`.
+    fn schemas(&self) -> Vec<SchemaRef>;
+
+    /// A table's columns, or none if there is no such table. The table is then read through an
+    /// explicit projection of them.
+    ///
+    /// Until the gateway has fetched them this is [`Stop::NotKnownYet`](crate::Stop). It fetches
+    /// all that one call asked for together, so ask for every table before the first `?`.
+    fn columns(&self, table: &Table) -> Verdict<Vec<Column>>;
+    /// Those of [`columns`](Self::columns) that the statement reads, in any clause.
+    fn columns_read(&self, table: &Table) -> Verdict<Vec<String>>;
+
+    /// Makes this mention stand for another table, under a complete name.
+    fn rename(&mut self, table: &Table, name: TableName);
+    /// Hides the rows for which the condition is not true.
+    fn filter(&mut self, table: &Table, condition: Expression);
+    /// Replaces a column's values. `{col}` in the expression stands for the column.
+    fn mask(&mut self, table: &Table, column: &str, value: Expression);
+    /// Adds a limit that holds in `pools`, or everywhere if that is empty.
+    fn limit(&mut self, bound: Bound, on_exceed: OnExceed, pools: &[String]);
+    /// Names pools in order of preference. It replaces an earlier route.
+    fn route(&mut self, pools: &[String]);
+    /// Adds a note to the statement's record.
+    fn annotate(&mut self, key: &str, value: &str);
+}
+
+/// One mention of a table.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Table {
+    /// As written, until a plugin such as `table-coordinates` renames it.
+    pub name: TableName,
+    /// `select`, `insert`, `update`, `delete`, `create`, `drop`, `alter`, `describe` and so on.
+    pub access: Vec<String>,
+    pub(crate) index: u32,
+}
+
+/// One mention of a schema.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SchemaRef {
+    /// Completed from the session's location.
+    pub name: Location,
+    /// `use`, `create`, `drop`, `alter`, `describe` and so on.
+    pub access: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Column {
+    pub name: String,
+    /// The standard SQL spelling, such as `varchar(20)` or `bigint`, or else the engine's.
+    pub data_type: String,
+}
+
+/// An SQL expression. The gateway takes the variant of the engine's dialect, or else re-spells the
+/// first: quotes and escapes change, functions do not.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Expression {
+    /// Pairs of dialect and text.
+    pub variants: Vec<(String, String)>,
+}
+
+impl Expression {
+    pub fn new(dialect: &str, sql: impl Into<String>) -> Self {
+        Self { variants: Vec::new() }.or(dialect, sql)
+    }
+
+    /// Adds the way to write it in another dialect.
+    pub fn or(mut self, dialect: &str, sql: impl Into<String>) -> Self {
+        self.variants.push((dialect.to_owned(), sql.into()));
+        self
+    }
+}
+
+/// The most that a statement may produce or take.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Bound {
+    Rows(u64),
+    Bytes(u64),
+    Time(Duration),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum OnExceed {
+    #[default]
+    Error,
+    /// Ends a plain read with a warning. It does not apply to writes or metadata.
+    Truncate,
+}

@@ -1,0 +1,306 @@
+//! Logins, sessions and statements in memory, for a plugin's native unit tests.
+//!
+//! ```
+//! use lakegate_sdk::testing::TestCaller;
+//! use lakegate_sdk::{Statement, Stop};
+//!
+//! let statement = TestCaller::named("analyst")
+//!     .statement("select", "read")
+//!     .with_table("shop.test.emp", &["select"])
+//!     .with_columns(&[("id", "integer"), ("ssn", "varchar(11)")], &["id"])
+//!     .with_table("shop.test.dept", &["select"]);
+//! let tables = statement.tables();
+//! assert_eq!(statement.columns_read(&tables[0]), Ok(vec!["id".to_owned()]));
+//! assert_eq!(statement.columns(&tables[1]), Err(Stop::NotKnownYet));
+//! ```
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+use std::time::Duration;
+
+use crate::{
+    Bound, Caller, Column, Credential, Expression, Identity, Location, Login, OnExceed, Plugin,
+    SchemaRef, Session, Setup, Statement, Stop, Table, TableName, Verdict,
+};
+
+/// A plugin's settings and sources.
+#[derive(Clone, Debug)]
+pub struct TestSetup {
+    json: String,
+    sources: BTreeMap<String, Vec<u8>>,
+}
+
+impl TestSetup {
+    pub fn new(json: impl Into<String>) -> Self {
+        Self { json: json.into(), sources: BTreeMap::new() }
+    }
+
+    pub fn with_source(mut self, name: &str, content: impl Into<Vec<u8>>) -> Self {
+        self.sources.insert(name.to_owned(), content.into());
+        self
+    }
+
+    pub fn load<P: Plugin>(&self) -> Result<P, String> {
+        P::configure(self)
+    }
+}
+
+impl Setup for TestSetup {
+    fn settings_json(&self) -> String {
+        self.json.clone()
+    }
+
+    fn source(&self, name: &str) -> Option<Vec<u8>> {
+        self.sources.get(name).cloned()
+    }
+}
+
+/// Someone to log in, open a session or send a statement.
+#[derive(Clone, Debug, Default)]
+pub struct TestCaller {
+    pub identity: Identity,
+    pub principal: String,
+    pub protocol: String,
+    pub address: Option<IpAddr>,
+    pub source: Option<String>,
+    pub now: Duration,
+}
+
+impl TestCaller {
+    pub fn named(user: &str) -> Self {
+        let identity = Identity { user: user.to_owned(), ..Identity::default() };
+        Self { identity, principal: user.into(), protocol: "mysql".into(), ..Self::default() }
+    }
+
+    pub fn in_groups(mut self, groups: &[&str]) -> Self {
+        self.identity.groups = owned(groups);
+        self
+    }
+
+    pub fn in_workspace(mut self, workspace: &str) -> Self {
+        self.identity.workspace = Some(workspace.to_owned());
+        self
+    }
+
+    pub fn login(self, credential: Credential) -> TestLogin {
+        TestLogin { caller: self, credential }
+    }
+
+    pub fn session(self) -> TestSession {
+        TestSession { caller: self, ..TestSession::default() }
+    }
+
+    /// A statement in MySQL's dialect, with no tables yet.
+    pub fn statement(self, kind: &str, class: &str) -> TestStatement {
+        let (kind, class, dialect) = (kind.into(), class.into(), "mysql".into());
+        TestStatement { caller: self, kind, class, dialect, ..TestStatement::default() }
+    }
+}
+
+/// Holds a [`TestCaller`], and so is a [`Caller`].
+macro_rules! impl_caller {
+    ($($holder:ty),+) => {$(
+        impl Caller for $holder {
+            fn user(&self) -> String {
+                self.caller.identity.user.clone()
+            }
+            fn principal(&self) -> String {
+                self.caller.principal.clone()
+            }
+            fn groups(&self) -> Vec<String> {
+                self.caller.identity.groups.clone()
+            }
+            fn workspace(&self) -> Option<String> {
+                self.caller.identity.workspace.clone()
+            }
+            fn attribute(&self, name: &str) -> Option<String> {
+                self.caller.identity.attributes.get(name).cloned()
+            }
+            fn protocol(&self) -> String {
+                self.caller.protocol.clone()
+            }
+            fn address(&self) -> Option<IpAddr> {
+                self.caller.address
+            }
+            fn source(&self) -> Option<String> {
+                self.caller.source.clone()
+            }
+            fn now(&self) -> Duration {
+                self.caller.now
+            }
+        }
+    )+};
+}
+
+impl_caller!(TestLogin, TestSession, TestStatement);
+
+#[derive(Clone)]
+pub struct TestLogin {
+    pub caller: TestCaller,
+    pub credential: Credential,
+}
+
+impl Login for TestLogin {
+    fn credential(&self) -> Option<Credential> {
+        Some(self.credential.clone())
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct TestSession {
+    pub caller: TestCaller,
+    pub pool: Option<String>,
+    pub location: Location,
+}
+
+impl Session for TestSession {
+    fn pool(&self) -> Option<String> {
+        self.pool.clone()
+    }
+
+    fn location(&self) -> Location {
+        self.location.clone()
+    }
+
+    fn set_pool(&mut self, pool: &str) {
+        self.pool = Some(pool.to_owned());
+    }
+
+    fn set_location(&mut self, location: Location) {
+        self.location = location;
+    }
+}
+
+/// A statement, and after a hook has run, what the hook did to it.
+#[derive(Clone, Debug, Default)]
+pub struct TestStatement {
+    pub caller: TestCaller,
+    pub pool: String,
+    pub location: Location,
+    pub kind: String,
+    pub class: String,
+    pub dialect: String,
+    pub text: String,
+    pub tables: Vec<TestTable>,
+    pub schemas: Vec<SchemaRef>,
+    pub limits: Vec<(Bound, OnExceed, Vec<String>)>,
+    pub route: Vec<String>,
+    pub annotations: Vec<(String, String)>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct TestTable {
+    pub name: TableName,
+    pub access: Vec<String>,
+    /// `None` is not known yet.
+    pub columns: Option<Vec<Column>>,
+    pub columns_read: Vec<String>,
+    pub filters: Vec<Expression>,
+    pub masks: Vec<(String, Expression)>,
+}
+
+impl TestStatement {
+    /// Sets the session's current catalog and schema.
+    pub fn at(self, catalog: &str, schema: &str) -> Self {
+        Self { location: Location::new(catalog, schema), ..self }
+    }
+
+    pub fn with_table(mut self, dotted: &str, access: &[&str]) -> Self {
+        let (name, access) = (TableName::from_dotted(dotted), owned(access));
+        self.tables.push(TestTable { name, access, ..TestTable::default() });
+        self
+    }
+
+    /// Gives the last table its columns, as names and types, and says which of them are read.
+    pub fn with_columns(mut self, columns: &[(&str, &str)], read: &[&str]) -> Self {
+        let column = |&(name, data_type): &(&str, &str)| Column {
+            name: name.to_owned(),
+            data_type: data_type.to_owned(),
+        };
+        let last = self.tables.len() - 1;
+        self.tables[last].columns = Some(columns.iter().map(column).collect());
+        self.tables[last].columns_read = owned(read);
+        self
+    }
+
+    pub fn with_schema(mut self, catalog: &str, schema: &str, access: &str) -> Self {
+        let name = Location::new(catalog, schema);
+        self.schemas.push(SchemaRef { name, access: access.to_owned() });
+        self
+    }
+}
+
+impl Statement for TestStatement {
+    fn pool(&self) -> String {
+        self.pool.clone()
+    }
+
+    fn location(&self) -> Location {
+        self.location.clone()
+    }
+
+    fn kind(&self) -> String {
+        self.kind.clone()
+    }
+
+    fn class(&self) -> String {
+        self.class.clone()
+    }
+
+    fn dialect(&self) -> String {
+        self.dialect.clone()
+    }
+
+    fn text(&self) -> String {
+        self.text.clone()
+    }
+
+    fn tables(&self) -> Vec<Table> {
+        let table = |(index, table): (u32, &TestTable)| Table {
+            name: table.name.clone(),
+            access: table.access.clone(),
+            index,
+        };
+        (0..).zip(&self.tables).map(table).collect()
+    }
+
+    fn schemas(&self) -> Vec<SchemaRef> {
+        self.schemas.clone()
+    }
+
+    fn columns(&self, table: &Table) -> Verdict<Vec<Column>> {
+        self.tables[table.index as usize].columns.clone().ok_or(Stop::NotKnownYet)
+    }
+
+    fn columns_read(&self, table: &Table) -> Verdict<Vec<String>> {
+        self.columns(table).map(|_| self.tables[table.index as usize].columns_read.clone())
+    }
+
+    fn rename(&mut self, table: &Table, name: TableName) {
+        self.tables[table.index as usize].name = name;
+    }
+
+    fn filter(&mut self, table: &Table, condition: Expression) {
+        self.tables[table.index as usize].filters.push(condition);
+    }
+
+    fn mask(&mut self, table: &Table, column: &str, value: Expression) {
+        self.tables[table.index as usize].masks.push((column.to_owned(), value));
+    }
+
+    fn limit(&mut self, bound: Bound, on_exceed: OnExceed, pools: &[String]) {
+        self.limits.push((bound, on_exceed, pools.to_vec()));
+    }
+
+    fn route(&mut self, pools: &[String]) {
+        self.route = pools.to_vec();
+    }
+
+    fn annotate(&mut self, key: &str, value: &str) {
+        self.annotations.push((key.to_owned(), value.to_owned()));
+    }
+}
+
+fn owned(words: &[&str]) -> Vec<String> {
+    words.iter().map(|&word| word.to_owned()).collect()
+}
