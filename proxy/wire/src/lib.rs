@@ -1,1 +1,63 @@
-//! Internal to Lakegate: protocol codecs without sockets
+//! Protocol codecs, and the [`Batch`] that lies between them. Internal: no stability promise.
+//!
+//! Nothing here knows a socket, a clock, SQL or a session. Each encoding is decoded to a batch and
+//! encoded from one, so a new protocol adds two functions and no pairs.
+
+mod batch;
+mod cell;
+pub mod mysql;
+mod reader;
+pub mod values;
+
+use lakegate_model::{Chunk, Encoding, Error, ErrorKind, Params, Result, Schema, Value};
+
+pub use batch::Batch;
+pub use cell::Cell;
+pub use reader::DecodeError;
+
+/// Reads a chunk of any encoding.
+pub fn decode(chunk: &Chunk, schema: &Schema) -> Result<Batch> {
+    let batch = match chunk.encoding {
+        Encoding::MysqlText => mysql::rows::decode_text(&chunk.bytes, schema),
+        Encoding::MysqlBinary => mysql::rows::decode_binary(&chunk.bytes, schema),
+        Encoding::Values => values::decode(&chunk.bytes, schema),
+    };
+    batch.map_err(|cause| {
+        Error::new(ErrorKind::EngineLost, format!("cannot read the engine's rows: {cause}"))
+    })
+}
+
+/// Reads a small result, such as a lookup's.
+pub fn rows(chunk: &Chunk, schema: &Schema) -> Result<Vec<Vec<Value>>> {
+    let batch = decode(chunk, schema)?;
+    let values = |row| {
+        let cells = batch.row(row).zip(&schema.columns);
+        cells.map(|(cell, column)| cell.into_value(&column.data_type)).collect()
+    };
+    Ok((0..batch.rows()).map(values).collect())
+}
+
+/// The longest run of leading whole rows that has at most this many rows and bytes.
+pub fn prefix(chunk: &Chunk, rows: u64, bytes: u64) -> Chunk {
+    let row_length = match chunk.encoding {
+        Encoding::MysqlText | Encoding::MysqlBinary => mysql::rows::row_length,
+        Encoding::Values => values::row_length,
+    };
+    let (mut count, mut end) = (0, 0);
+    while (count as u64) < rows
+        && let Some(length) = chunk.bytes.get(end..).and_then(row_length)
+        && (end + length) as u64 <= bytes
+    {
+        count += 1;
+        end += length;
+    }
+    Chunk { encoding: chunk.encoding, bytes: chunk.bytes.slice(..end), rows: count }
+}
+
+/// Reads a prepared statement's parameters.
+pub fn params(params: &Params) -> Result<Vec<Value>> {
+    match params.encoding {
+        Encoding::MysqlBinary => Ok(mysql::params::decode(&params.bytes, params.count)?),
+        other => Err(Error::new(ErrorKind::Internal, format!("{other:?} carries no parameters"))),
+    }
+}

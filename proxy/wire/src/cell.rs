@@ -1,0 +1,111 @@
+use std::borrow::Cow;
+
+use bytes::Bytes;
+use lakegate_model::{DataType, Value};
+
+/// A [`Value`] that borrows its bytes. Decimals and times are `Text`: their column has their type.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Cell<'a> {
+    Null,
+    Boolean(bool),
+    Integer(i64),
+    Unsigned(u64),
+    Double(f64),
+    Text(Cow<'a, str>),
+    Binary(&'a [u8]),
+}
+
+impl<'a> Cell<'a> {
+    /// Text if the bytes are UTF-8, and otherwise binary, so that none is lost.
+    pub fn from_bytes(bytes: &'a [u8]) -> Self {
+        str::from_utf8(bytes).map_or(Self::Binary(bytes), |text| Self::Text(text.into()))
+    }
+
+    pub(crate) fn into_value(self, data_type: &DataType) -> Value {
+        match self {
+            Self::Null => Value::Null,
+            Self::Boolean(truth) => Value::Boolean(truth),
+            Self::Integer(number) => Value::Integer(number),
+            Self::Unsigned(number) => Value::Unsigned(number),
+            Self::Double(number) => Value::Double(number),
+            Self::Binary(bytes) => Value::Binary(Bytes::copy_from_slice(bytes)),
+            Self::Text(text) => match data_type {
+                DataType::Decimal { .. } => Value::Decimal(text.into()),
+                DataType::Date => Value::Date(text.into()),
+                DataType::Time { .. } => Value::Time(text.into()),
+                DataType::Timestamp { .. } => Value::Timestamp(text.into()),
+                _ => Value::Text(text.into()),
+            },
+        }
+    }
+
+    // Each conversion gives `None` where it would change the value.
+
+    pub(crate) fn to_integer<N: TryFrom<i128>>(&self) -> Option<N> {
+        let wide = match self {
+            Self::Boolean(truth) => i128::from(*truth),
+            Self::Integer(number) => i128::from(*number),
+            Self::Unsigned(number) => i128::from(*number),
+            Self::Double(number) if number.fract() == 0.0 => *number as i128,
+            Self::Text(text) => text.parse().ok()?,
+            _ => return None,
+        };
+        wide.try_into().ok()
+    }
+
+    pub(crate) fn to_boolean(&self) -> Option<bool> {
+        self.to_integer::<u8>().filter(|&number| number <= 1).map(|number| number == 1)
+    }
+
+    pub(crate) fn to_double(&self) -> Option<f64> {
+        match self {
+            Self::Double(number) => Some(*number),
+            Self::Text(text) => text.parse().ok(),
+            _ => self.to_integer::<i128>().filter(|&n| n as f64 as i128 == n).map(|n| n as f64),
+        }
+    }
+
+    pub(crate) fn to_text(&self) -> Option<Cow<'_, str>> {
+        Some(match self {
+            Self::Null => return None,
+            Self::Boolean(truth) => Cow::Borrowed(if *truth { "1" } else { "0" }),
+            Self::Integer(number) => number.to_string().into(),
+            Self::Unsigned(number) => number.to_string().into(),
+            Self::Double(number) if *number == 0.0 || (1e-5..1e15).contains(&number.abs()) => {
+                number.to_string().into()
+            }
+            Self::Double(number) => format!("{number:e}").into(),
+            Self::Text(text) => Cow::Borrowed(text),
+            Self::Binary(bytes) => str::from_utf8(bytes).ok()?.into(),
+        })
+    }
+
+    /// Every cell but NULL has bytes.
+    pub(crate) fn to_bytes(&self) -> Option<Cow<'_, [u8]>> {
+        match self {
+            Self::Binary(bytes) => Some(Cow::Borrowed(bytes)),
+            _ => self.to_text().map(|text| match text {
+                Cow::Borrowed(text) => text.as_bytes().into(),
+                Cow::Owned(text) => text.into_bytes().into(),
+            }),
+        }
+    }
+}
+
+impl<'a> From<&'a Value> for Cell<'a> {
+    fn from(value: &'a Value) -> Self {
+        match value {
+            Value::Null => Self::Null,
+            Value::Boolean(truth) => Self::Boolean(*truth),
+            Value::Integer(number) => Self::Integer(*number),
+            Value::Unsigned(number) => Self::Unsigned(*number),
+            Value::Double(number) => Self::Double(*number),
+            Value::Decimal(text)
+            | Value::Date(text)
+            | Value::Time(text)
+            | Value::Timestamp(text)
+            | Value::Text(text) => Self::Text(text.into()),
+            Value::Binary(bytes) => Self::Binary(bytes),
+        }
+    }
+}
