@@ -1,0 +1,160 @@
+//! The host's side of `wit/`: all that a plugin can read and do. An error from here is a trap.
+
+mod caller;
+mod login;
+mod session;
+mod statement;
+
+use std::sync::Arc;
+
+use lakegate_model::{Client, Identity};
+use wasmtime::component::{HasSelf, Linker, Resource};
+use wasmtime::error::Context;
+use wasmtime::{Engine, Result, ensure};
+
+pub use self::bindings::lakegate::plugin::host as wit;
+pub use self::login::Admission;
+pub use self::statement::Draft;
+use crate::config::{Definition, Grant};
+use crate::sandbox::MemoryCap;
+use crate::{Observed, SessionChoice, Step};
+
+mod bindings {
+    wasmtime::component::bindgen!({
+        path: "../../wit",
+        world: "imports",
+        imports: { default: trappable },
+    });
+}
+
+const LOG_LINES_PER_CALL: u8 = 16;
+const MESSAGE_CHARACTERS: usize = 1024;
+
+pub fn linker(engine: &Engine) -> Result<Linker<State>> {
+    let mut linker = Linker::new(engine);
+    wit::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
+    Ok(linker)
+}
+
+/// The host's data in one instance's `Store`.
+pub struct State {
+    pub memory: MemoryCap,
+    pub is_pure: bool,
+    definition: Arc<Definition>,
+    call: Option<Box<Call>>,
+    output: u64,
+    log_lines: u8,
+}
+
+/// A login, session or statement on its way down the chain, lent to one plugin at a time.
+pub struct Call {
+    identity: Arc<Identity>,
+    client: Arc<Client>,
+    pub subject: Subject,
+    pub denial: Option<String>,
+    /// The last is that of the plugin that has the call.
+    pub steps: Vec<Step>,
+    pub observed: Observed,
+}
+
+pub enum Subject {
+    Login(Admission),
+    Session(SessionChoice),
+    Statement(Box<Draft>),
+}
+
+impl Call {
+    pub fn new(identity: Arc<Identity>, client: Arc<Client>, subject: Subject) -> Box<Self> {
+        let (steps, observed) = Default::default();
+        Box::new(Self { identity, client, subject, denial: None, steps, observed })
+    }
+}
+
+impl Subject {
+    /// Whether there is nothing for later plugins to do.
+    pub fn is_settled(&self) -> bool {
+        match self {
+            Self::Login(login) => login.accepted.is_some(),
+            Self::Session(_) => false,
+            Self::Statement(draft) => draft.is_waiting(),
+        }
+    }
+}
+
+impl State {
+    pub fn new(definition: Arc<Definition>) -> Self {
+        let memory = MemoryCap::new(definition.max_memory);
+        Self { memory, is_pure: false, definition, call: None, output: 0, log_lines: 0 }
+    }
+
+    pub fn begin(&mut self, call: Box<Call>) {
+        (self.call, self.output, self.log_lines) = (Some(call), 0, 0);
+    }
+
+    pub fn finish(&mut self) -> Result<Box<Call>> {
+        self.call.take().context("no call is under way")
+    }
+
+    fn call(&mut self) -> Result<&mut Call> {
+        self.call.as_deref_mut().context("it used a handle outside its hook")
+    }
+
+    /// The way to every effect: checks the grant, and counts and records the action. So that the
+    /// count bounds what the host keeps, the action quotes all of the effect's arguments.
+    fn act(&mut self, grant: Grant, action: String) -> Result<&mut Call> {
+        /// About what an effect takes to keep, apart from its text.
+        const OVERHEAD: u64 = 128;
+
+        let Definition { grants, max_output, .. } = &*self.definition;
+        ensure!(grants.contains(&grant), "`grants` lacks \"{grant}\", which it tried to use");
+        self.output += action.len() as u64 + OVERHEAD;
+        ensure!(self.output <= max_output.0, "its output is over its `max_output` of {max_output}");
+        let call = self.call()?;
+        if let Some(step) = call.steps.last_mut() {
+            step.actions.push(action);
+        }
+        Ok(call)
+    }
+
+    /// The first reason stands.
+    fn refuse(&mut self, grant: Grant, reason: &str) -> Result<()> {
+        let reason = clip(reason);
+        self.act(grant, format!("deny: {reason}"))?.denial.get_or_insert(reason);
+        Ok(())
+    }
+}
+
+impl wit::Host for State {
+    fn log(&mut self, line: String) -> Result<()> {
+        if self.log_lines < LOG_LINES_PER_CALL {
+            self.log_lines += 1;
+            let line = clip(&self.definition.without_secrets(line));
+            tracing::info!(plugin = self.definition.name, "{line}");
+        }
+        Ok(())
+    }
+}
+
+impl wit::HostSetup for State {
+    fn settings(&mut self, _: Resource<wit::Setup>) -> Result<String> {
+        Ok(self.definition.settings.clone())
+    }
+
+    fn source(&mut self, _: Resource<wit::Setup>, name: String) -> Result<Option<Vec<u8>>> {
+        Ok(self.definition.sources.get(&name).cloned())
+    }
+
+    fn declare_pure(&mut self, _: Resource<wit::Setup>) -> Result<()> {
+        self.is_pure = true;
+        Ok(())
+    }
+
+    fn drop(&mut self, _: Resource<wit::Setup>) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// A plugin's message as one line of bounded length.
+pub fn clip(message: &str) -> String {
+    message.chars().take(MESSAGE_CHARACTERS).map(|c| if c.is_control() { ' ' } else { c }).collect()
+}

@@ -1,0 +1,270 @@
+//! Every getter here answers from what the decision cache always keys on, or marks `Observed`.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use lakegate_model::{Bounds, Dialect, Limit, Location, OnExceed, Schema, TableName};
+use lakegate_sql::{Class, Expression, TableEdit};
+use wasmtime::component::Resource;
+use wasmtime::error::Context;
+use wasmtime::{Result, bail, ensure};
+
+use super::{State, Subject, wit};
+use crate::config::Grant;
+use crate::{Ruling, Statement, Verdict};
+
+type Handle = Resource<wit::Statement>;
+
+/// A statement, and the ruling so far.
+pub struct Draft {
+    statement: Statement,
+    ruling: Ruling,
+    /// Tables whose columns a plugin has masked, filtered or asked for.
+    projected: BTreeSet<usize>,
+    /// The lists that plugins have been shown. Only these may help to resolve a column's name:
+    /// projections hold the engine to them, and they are the same whatever else is `known`.
+    shown: Vec<Option<Arc<Schema>>>,
+    missing: BTreeSet<TableName>,
+}
+
+impl Draft {
+    pub fn new(statement: Statement) -> Self {
+        let written = &statement.analysis.tables;
+        let tables = written.iter().map(|table| TableEdit::new(table.name.clone())).collect();
+        let (ruling, shown) = (Ruling { tables, ..Ruling::default() }, vec![None; written.len()]);
+        Self { statement, ruling, shown, projected: BTreeSet::new(), missing: BTreeSet::new() }
+    }
+
+    /// Whether a plugin has asked for columns that are not known yet.
+    pub fn is_waiting(&self) -> bool {
+        !self.missing.is_empty()
+    }
+
+    /// A verdict that was reached without some column list does not count.
+    pub fn finish(mut self, verdict: Verdict) -> Ruling {
+        for index in std::mem::take(&mut self.projected) {
+            let name = self.located(&self.ruling.tables[index].name);
+            let columns = self.statement.known.get(&name).cloned();
+            if columns.is_none() && verdict == Verdict::Allow {
+                self.missing.insert(name);
+            }
+            self.ruling.tables[index].columns = columns;
+        }
+        let verdict = match self.is_waiting() {
+            true => Verdict::Need(self.missing.into_iter().collect()),
+            false => verdict,
+        };
+        Ruling { verdict, ..self.ruling }
+    }
+
+    fn table(&mut self, index: u32) -> Result<&mut TableEdit> {
+        self.ruling.tables.get_mut(index as usize).context("it named a table that is not there")
+    }
+
+    fn project(&mut self, index: u32) -> Result<&mut TableEdit> {
+        self.table(index)?;
+        self.projected.insert(index as usize);
+        self.table(index)
+    }
+
+    fn show_columns(&mut self, index: u32) -> Result<Option<Arc<Schema>>> {
+        let written = self.project(index)?.name.clone();
+        let name = self.located(&written);
+        let columns = self.statement.known.get(&name).cloned();
+        if columns.is_none() {
+            self.missing.insert(name);
+        }
+        self.shown[index as usize].clone_from(&columns);
+        Ok(columns)
+    }
+
+    fn located(&self, name: &TableName) -> TableName {
+        let Location { catalog, schema } = self.complete(&name.catalog, &name.schema);
+        TableName::new(catalog, schema, &name.table)
+    }
+
+    /// The current schema belongs to the current catalog, so it completes no other.
+    fn complete(&self, catalog: &str, schema: &str) -> Location {
+        let current = &self.statement.location;
+        match (catalog, schema) {
+            ("", "") => current.clone(),
+            ("", _) => Location::new(&current.catalog, schema),
+            _ => Location::new(catalog, schema),
+        }
+    }
+}
+
+impl State {
+    fn draft(&mut self) -> Result<&mut Draft> {
+        match &mut self.call()?.subject {
+            Subject::Statement(draft) => Ok(draft),
+            _ => bail!("it used a statement outside its hook"),
+        }
+    }
+
+    fn edit(&mut self, grant: Grant, action: String) -> Result<&mut Draft> {
+        self.act(grant, action)?;
+        self.draft()
+    }
+}
+
+impl wit::HostStatement for State {
+    fn pool(&mut self, _: Handle) -> Result<String> {
+        Ok(self.draft()?.statement.home_pool.clone())
+    }
+
+    fn location(&mut self, _: Handle) -> Result<wit::Location> {
+        Ok(self.draft()?.statement.location.clone().into())
+    }
+
+    fn kind(&mut self, _: Handle) -> Result<String> {
+        Ok(self.draft()?.statement.analysis.kind.to_owned())
+    }
+
+    fn class(&mut self, _: Handle) -> Result<String> {
+        let class = match self.draft()?.statement.analysis.class {
+            Class::Read => "read",
+            Class::Write => "write",
+            Class::Metadata => "metadata",
+            Class::Session => "session",
+        };
+        Ok(class.to_owned())
+    }
+
+    fn dialect(&mut self, _: Handle) -> Result<String> {
+        Ok(self.draft()?.statement.lexed.lexing().dialect.name().to_owned())
+    }
+
+    fn text(&mut self, _: Handle) -> Result<String> {
+        self.call()?.observed.text = true;
+        Ok(String::from_utf8_lossy(self.draft()?.statement.lexed.text()).into_owned())
+    }
+
+    fn tables(&mut self, _: Handle) -> Result<Vec<wit::TableName>> {
+        let name = |table: &TableEdit| {
+            let TableName { catalog, schema, table } = table.name.clone();
+            wit::TableName { catalog, schema, table }
+        };
+        Ok(self.draft()?.ruling.tables.iter().map(name).collect())
+    }
+
+    fn table_access(&mut self, _: Handle, table: u32) -> Result<Vec<String>> {
+        let table = self.draft()?.statement.analysis.tables.get(table as usize);
+        let accesses = &table.context("it named a table that is not there")?.access;
+        Ok(accesses.iter().map(|access| access.name().to_owned()).collect())
+    }
+
+    fn schemas(&mut self, _: Handle) -> Result<Vec<wit::Location>> {
+        let draft = self.draft()?;
+        let names = draft.statement.analysis.schemas.iter().map(|schema| &schema.name);
+        Ok(names.map(|name| draft.complete(&name.catalog, &name.schema).into()).collect())
+    }
+
+    fn schema_access(&mut self, _: Handle, schema: u32) -> Result<String> {
+        let schema = self.draft()?.statement.analysis.schemas.get(schema as usize);
+        Ok(schema.context("it named a schema that is not there")?.access.name().to_owned())
+    }
+
+    fn columns(&mut self, _: Handle, table: u32) -> Result<Option<Vec<(String, String)>>> {
+        Ok(self.draft()?.show_columns(table)?.map(|schema| {
+            let columns = schema.columns.iter();
+            columns.map(|column| (column.name.clone(), column.data_type.to_string())).collect()
+        }))
+    }
+
+    fn columns_read(&mut self, _: Handle, table: u32) -> Result<Option<Vec<String>>> {
+        let draft = self.draft()?;
+        let known = draft.show_columns(table)?;
+        Ok(known.map(|_| draft.statement.analysis.columns_read(table as usize, &draft.shown)))
+    }
+
+    fn deny(&mut self, _: Handle, reason: String) -> Result<()> {
+        if self.draft()?.is_waiting() {
+            return Ok(());
+        }
+        self.refuse(Grant::Deny, &reason)
+    }
+
+    fn rename(&mut self, _: Handle, table: u32, name: wit::TableName) -> Result<()> {
+        let name = TableName::new(name.catalog, name.schema, name.table);
+        ensure!(name.is_complete(), "it renamed a table to a name that lacks a part");
+        let action = format!("rename {} to {name}", self.draft()?.table(table)?.name);
+        let draft = self.edit(Grant::Rename, action)?;
+        draft.table(table)?.name = name;
+        draft.shown[table as usize] = None;
+        Ok(())
+    }
+
+    fn filter(&mut self, _: Handle, table: u32, condition: wit::Expression) -> Result<()> {
+        let condition = expression(condition)?;
+        let name = &self.draft()?.table(table)?.name;
+        let action = format!("filter {name} by {}", describe(&condition));
+        self.edit(Grant::Filter, action)?.project(table)?.filters.push(condition);
+        Ok(())
+    }
+
+    fn mask(&mut self, _: Handle, table: u32, column: String, to: wit::Expression) -> Result<()> {
+        let value = expression(to)?;
+        let name = &self.draft()?.table(table)?.name;
+        let action = format!("mask {name}.{column} as {}", describe(&value));
+        self.edit(Grant::Mask, action)?.project(table)?.masks.push((column, value));
+        Ok(())
+    }
+
+    fn limit(
+        &mut self,
+        _: Handle,
+        measure: String,
+        most: u64,
+        on_exceed: String,
+        pools: Vec<String>,
+    ) -> Result<()> {
+        let scope = pools.iter().map(|pool| format!(" in {pool}")).collect::<Vec<_>>().join(" or");
+        let action = format!("limit to {most} {measure}{scope}, then {on_exceed}");
+        let mut bounds = Bounds::default();
+        match measure.as_str() {
+            "rows" => bounds.rows = Some(most),
+            "bytes" => bounds.bytes = Some(most),
+            "milliseconds" => bounds.time = Some(Duration::from_millis(most)),
+            _ => bail!("it set a limit on something other than rows, bytes or milliseconds"),
+        }
+        let on_exceed = match on_exceed.as_str() {
+            "error" => OnExceed::Error,
+            "truncate" => OnExceed::Truncate,
+            _ => bail!("it set a limit that ends in neither error nor truncate"),
+        };
+        let limit = Limit { bounds, on_exceed, pools, plugin: self.definition.name.clone() };
+        self.edit(Grant::Limit, action)?.ruling.limits.push(limit);
+        Ok(())
+    }
+
+    fn route(&mut self, _: Handle, pools: Vec<String>) -> Result<()> {
+        let action = format!("route to {}", pools.join(" or "));
+        self.edit(Grant::Route, action)?.ruling.route = pools;
+        Ok(())
+    }
+
+    fn annotate(&mut self, _: Handle, key: String, value: String) -> Result<()> {
+        let action = format!("annotate {key} = {value}");
+        self.edit(Grant::Annotate, action)?.ruling.annotations.push((key, value));
+        Ok(())
+    }
+
+    fn drop(&mut self, _: Handle) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// A plugin may know dialects that this gateway does not.
+fn expression(variants: wit::Expression) -> Result<Expression> {
+    let known = |(dialect, sql): (String, String)| Some((Dialect::from_name(&dialect)?, sql));
+    let variants: Vec<_> = variants.into_iter().filter_map(known).collect();
+    ensure!(!variants.is_empty(), "it gave an expression in no known dialect");
+    Ok(Expression { variants })
+}
+
+fn describe(expression: &Expression) -> String {
+    let variants = expression.variants.iter().map(|(dialect, sql)| format!("{sql} ({dialect})"));
+    variants.collect::<Vec<_>>().join(" or ")
+}

@@ -1,0 +1,108 @@
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use lakegate_model::{Client, Error, ErrorKind, Identity, Location, Login, Result};
+
+use crate::api::{Admission, Call, Draft, Subject};
+use crate::plugin::Plugin;
+use crate::{Ruling, Statement, Step, Verdict};
+
+/// The plugins of one generation, in the config's order.
+pub struct Chain {
+    plugins: Vec<Plugin>,
+    files: Vec<PathBuf>,
+}
+
+/// Where a session starts.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct SessionChoice {
+    pub pool: Option<String>,
+    pub location: Location,
+}
+
+impl Chain {
+    pub(crate) fn new(plugins: Vec<Plugin>, files: Vec<PathBuf>) -> Self {
+        Self { plugins, files }
+    }
+
+    /// The modules, sources and secrets that were read, for the reload watcher.
+    pub fn files(&self) -> &[PathBuf] {
+        &self.files
+    }
+
+    /// Asks each plugin in turn, until one accepts or rejects.
+    pub async fn authenticate(&self, login: &Login) -> Result<Identity> {
+        let subject = Subject::Login(Admission::new(login.credential.clone()));
+        let claimed = Arc::new(Identity::named(&login.user));
+        let (mut call, rejection) =
+            self.run(Call::new(claimed, Arc::new(login.client.clone()), subject)).await?;
+
+        let has_expired = |who: &Identity| who.expires_at.is_some_and(|at| at <= SystemTime::now());
+        let reason = match (rejection, call.admission().and_then(|login| login.accepted.take())) {
+            (Some(Denial { plugin, reason }), _) => format!("{reason} (plugin {plugin})"),
+            (None, Some(identity)) if has_expired(&identity) => "the token has expired".to_owned(),
+            (None, Some(identity)) => return Ok(identity),
+            (None, None) => "unknown user or wrong token".to_owned(),
+        };
+        let message = format!("access denied for user '{}': {reason}", login.user.escape_debug());
+        Err(Error::new(ErrorKind::Unauthenticated, message))
+    }
+
+    pub async fn open_session(
+        &self,
+        identity: &Identity,
+        client: &Client,
+        asked: SessionChoice,
+    ) -> Result<SessionChoice> {
+        let (identity, client) = (Arc::new(identity.clone()), Arc::new(client.clone()));
+        match self.run(Call::new(identity, client, Subject::Session(asked))).await? {
+            (_, Some(Denial { plugin, reason })) => {
+                let message = format!("session denied by plugin {plugin}: {reason}");
+                Err(Error::new(ErrorKind::Denied, message))
+            }
+            (mut call, None) => call.choice().map(std::mem::take).ok_or_else(subject_changed),
+        }
+    }
+
+    /// An error means that a plugin failed, and names it.
+    pub async fn judge(&self, statement: Statement) -> Result<Ruling> {
+        let (identity, client) = (Arc::clone(&statement.identity), Arc::clone(&statement.client));
+        let subject = Subject::Statement(Box::new(Draft::new(statement)));
+        let (call, denial) = self.run(Call::new(identity, client, subject)).await?;
+        let Call { subject: Subject::Statement(draft), steps, observed, .. } = *call else {
+            return Err(subject_changed());
+        };
+        let verdict = denial
+            .map_or(Verdict::Allow, |Denial { plugin, reason }| Verdict::Deny { plugin, reason });
+        Ok(Ruling { steps, observed, ..draft.finish(verdict) })
+    }
+
+    /// Passes the call to each plugin that has a hook for it, until one settles it.
+    async fn run(&self, mut call: Box<Call>) -> Result<(Box<Call>, Option<Denial>)> {
+        for plugin in &self.plugins {
+            if !plugin.has_hook_for(&call.subject) {
+                continue;
+            }
+            call.observed.impure |= !plugin.is_pure();
+            call.steps.push(Step { plugin: plugin.name().to_owned(), actions: Vec::new() });
+            call = plugin.call(call).await?;
+            if let Some(reason) = call.denial.take() {
+                return Ok((call, Some(Denial { plugin: plugin.name().to_owned(), reason })));
+            }
+            if call.subject.is_settled() {
+                break;
+            }
+        }
+        Ok((call, None))
+    }
+}
+
+struct Denial {
+    plugin: String,
+    reason: String,
+}
+
+fn subject_changed() -> Error {
+    Error::new(ErrorKind::Internal, "a call came back from the plugins with another subject")
+}

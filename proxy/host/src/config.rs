@@ -1,0 +1,197 @@
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use lakegate_model::{Secret, SecretSource};
+use serde::Deserialize;
+use serde_json::Value as Json;
+use toml::Value as Toml;
+
+use crate::bundled::Bundled;
+
+/// One `[[plugins]]` entry. It has no `Debug`, as its settings may hold tokens.
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PluginConfig {
+    /// A bundled plugin's name, or a path.
+    module: String,
+    /// For errors and logs. By default, the module's name without folder or extension.
+    name: Option<String>,
+    #[serde(default)]
+    config: toml::Table,
+    #[serde(default)]
+    sources: BTreeMap<String, Source>,
+    /// By default none, or for a bundled plugin those that its job needs.
+    grants: Option<Vec<Grant>>,
+    max_memory: Option<ByteSize>,
+    max_output: Option<ByteSize>,
+    #[serde(default, with = "humantime_serde")]
+    deadline: Option<Duration>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Source {
+    file: Option<PathBuf>,
+    url: Option<String>,
+    every: Option<String>,
+}
+
+/// An effect that a plugin may have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Grant {
+    /// Seeing credentials, and accepting or rejecting logins.
+    Authenticate,
+    /// Choosing a session's home pool and location.
+    Session,
+    Deny,
+    Rename,
+    Filter,
+    Mask,
+    Limit,
+    Route,
+    Annotate,
+}
+
+impl fmt::Display for Grant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// An entry with its defaults filled in and its files read: all that an instance is made from.
+pub struct Definition {
+    pub name: String,
+    pub grants: Vec<Grant>,
+    /// JSON, with the secrets in place.
+    pub settings: String,
+    pub sources: BTreeMap<String, Vec<u8>>,
+    pub max_memory: ByteSize,
+    pub max_output: ByteSize,
+    pub deadline: Duration,
+    secrets: Vec<Secret>,
+}
+
+impl PluginConfig {
+    pub fn name(&self) -> String {
+        let stem = || Path::new(&self.module).file_stem().unwrap_or_default().to_string_lossy();
+        self.name.clone().unwrap_or_else(|| stem().into_owned())
+    }
+
+    pub(crate) fn module(&self) -> &str {
+        &self.module
+    }
+
+    pub(crate) fn read_module(&self, files: &mut Files) -> Result<Vec<u8>, String> {
+        match Bundled::named(&self.module) {
+            Some(bundled) => Ok(bundled.component.to_vec()),
+            None if self.module.contains(['/', '.']) => files.read(Path::new(&self.module)),
+            None => Err(format!(
+                "no such bundled plugin; `module` is a path to a .wasm file or one of {}",
+                Bundled::ALL.map(|bundled| bundled.name).join(", ")
+            )),
+        }
+    }
+
+    pub(crate) fn define(&self, files: &mut Files) -> Result<Definition, String> {
+        let mut sources = BTreeMap::new();
+        for (name, source) in &self.sources {
+            let content = source.read(files).map_err(|cause| format!("sources.{name}: {cause}"))?;
+            sources.insert(name.clone(), content);
+        }
+        let mut settings = Settings { files, secrets: Vec::new() };
+        let default_grants = Bundled::named(&self.module).map_or(&[][..], |bundled| bundled.grants);
+        Ok(Definition {
+            name: self.name(),
+            grants: self.grants.as_deref().unwrap_or(default_grants).to_vec(),
+            settings: settings.table(&self.config, "config")?.to_string(),
+            sources,
+            max_memory: self.max_memory.unwrap_or(ByteSize::mib(128)),
+            max_output: self.max_output.unwrap_or(ByteSize::mib(4)),
+            deadline: self.deadline.unwrap_or(Duration::from_secs(1)),
+            secrets: settings.secrets,
+        })
+    }
+}
+
+impl Source {
+    fn read(&self, files: &mut Files) -> Result<Vec<u8>, String> {
+        match self {
+            Self { file: Some(file), url: None, every: None } => files.read(file),
+            Self { url: Some(_), .. } => {
+                Err("`url` is not supported; download it and use { file = \"path\" }".into())
+            }
+            _ => Err("a source is { file = \"path\" }".into()),
+        }
+    }
+}
+
+impl Definition {
+    /// Takes the secrets that came from files or the environment out of a plugin's message.
+    pub fn without_secrets(&self, message: String) -> String {
+        let secrets = self.secrets.iter().map(Secret::expose).filter(|secret| !secret.is_empty());
+        secrets.fold(message, |message, secret| message.replace(secret, "[secret]"))
+    }
+}
+
+/// Reads files relative to the config, and lists them for the reload watcher.
+pub struct Files {
+    pub base: PathBuf,
+    pub paths: Vec<PathBuf>,
+}
+
+impl Files {
+    fn read(&mut self, path: &Path) -> Result<Vec<u8>, String> {
+        let path = self.base.join(path);
+        self.paths.push(path.clone());
+        std::fs::read(&path).map_err(|cause| format!("cannot read {}: {cause}", path.display()))
+    }
+}
+
+/// Turns a `config` table into JSON. A value that is exactly `{ env = "NAME" }` or
+/// `{ file = "path" }` becomes the secret that it names.
+struct Settings<'a> {
+    files: &'a mut Files,
+    secrets: Vec<Secret>,
+}
+
+impl Settings<'_> {
+    fn table(&mut self, table: &toml::Table, key: &str) -> Result<Json, String> {
+        let entries = table.iter().map(|(name, value)| {
+            self.value(value, &format!("{key}.{name}")).map(|value| (name.clone(), value))
+        });
+        entries.collect()
+    }
+
+    fn value(&mut self, value: &Toml, key: &str) -> Result<Json, String> {
+        Ok(match value {
+            Toml::String(text) => text.as_str().into(),
+            Toml::Integer(number) => (*number).into(),
+            Toml::Float(number) if number.is_finite() => (*number).into(),
+            Toml::Float(_) => return Err(format!("{key}: a number must be finite")),
+            Toml::Boolean(truth) => (*truth).into(),
+            Toml::Datetime(time) => time.to_string().into(),
+            Toml::Array(items) => {
+                let item = |(index, item)| self.value(item, &format!("{key}[{index}]"));
+                items.iter().enumerate().map(item).collect::<Result<_, _>>()?
+            }
+            Toml::Table(table) => match SecretSource::deserialize(value.clone()) {
+                Ok(source) => self.secret(&source).map_err(|cause| format!("{key}: {cause}"))?,
+                Err(_) => self.table(table, key)?,
+            },
+        })
+    }
+
+    fn secret(&mut self, source: &SecretSource) -> Result<Json, lakegate_model::SecretError> {
+        if let SecretSource::File { file } = source {
+            self.files.paths.push(self.files.base.join(file));
+        }
+        let secret = source.read(&self.files.base)?;
+        let json = secret.expose().into();
+        self.secrets.push(secret);
+        Ok(json)
+    }
+}

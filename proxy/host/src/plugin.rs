@@ -1,0 +1,226 @@
+use std::cell::RefCell;
+use std::sync::{Arc, LazyLock};
+
+use lakegate_model::{Error, ErrorKind, Result};
+use prometheus::{IntCounterVec, register_int_counter_vec};
+use thread_local::ThreadLocal;
+use wasmtime::component::{
+    Component, ComponentExportIndex, ComponentNamedList, InstancePre, Lower, Resource, TypedFunc,
+};
+use wasmtime::error::Context;
+use wasmtime::{Store, Trap, UpdateDeadline, bail, ensure, format_err};
+
+use crate::api::{Call, State, Subject, clip, wit};
+use crate::config::{Definition, Grant};
+use crate::sandbox::within;
+use crate::ticker::Ticker;
+
+/// A worker needs more than one instance only while calls yield to each other.
+const WARM_INSTANCES: usize = 4;
+
+/// Reading a large policy file takes much longer than judging a statement by it.
+const CONFIGURE_DEADLINES: u32 = 10;
+
+static FAILURES: LazyLock<prometheus::Result<IntCounterVec>> = LazyLock::new(|| {
+    register_int_counter_vec!(
+        "lakegate_plugin_failures_total",
+        "Plugin calls that trapped, overran a bound or lacked a grant.",
+        &["plugin"]
+    )
+});
+
+/// A loaded plugin, and each worker's warm instances of it.
+pub struct Plugin {
+    definition: Arc<Definition>,
+    linked: InstancePre<State>,
+    ticker: Arc<Ticker>,
+    exports: Exports,
+    is_pure: bool,
+    warm: ThreadLocal<RefCell<Vec<Instance>>>,
+}
+
+struct Exports {
+    configure: Option<ComponentExportIndex>,
+    login: Option<ComponentExportIndex>,
+    session: Option<ComponentExportIndex>,
+    statement: Option<ComponentExportIndex>,
+}
+
+struct Instance {
+    store: Store<State>,
+    login: Option<Hook<wit::Login>>,
+    session: Option<Hook<wit::Session>>,
+    statement: Option<Hook<wit::Statement>>,
+}
+
+type Hook<T> = TypedFunc<(Resource<wit::Caller>, Resource<T>), ()>;
+type Configure = TypedFunc<(Resource<wit::Setup>,), (Result<(), String>,)>;
+
+impl Plugin {
+    /// Makes a first instance, which shows that the plugin takes its config.
+    pub async fn new(
+        linked: InstancePre<State>,
+        definition: Definition,
+        ticker: Arc<Ticker>,
+    ) -> Result<Self, String> {
+        let exports = Exports::find(linked.component()).map_err(|error| cause(&error))?;
+        if exports.login.is_some() && !definition.grants.contains(&Grant::Authenticate) {
+            return Err("it would see every token, and `grants` lacks \"authenticate\"".into());
+        }
+        let (definition, warm) = (Arc::new(definition), ThreadLocal::new());
+        let mut plugin = Self { definition, linked, ticker, exports, is_pure: false, warm };
+        let first = plugin.instantiate().await.map_err(|error| cause(&error))?;
+        plugin.is_pure = first.store.data().is_pure;
+        plugin.keep_warm(first);
+        Ok(plugin)
+    }
+
+    pub fn name(&self) -> &str {
+        &self.definition.name
+    }
+
+    pub fn is_pure(&self) -> bool {
+        self.is_pure
+    }
+
+    pub fn has_hook_for(&self, subject: &Subject) -> bool {
+        match subject {
+            Subject::Login(_) => self.exports.login.is_some(),
+            Subject::Session(_) => self.exports.session.is_some(),
+            Subject::Statement(_) => self.exports.statement.is_some(),
+        }
+    }
+
+    /// Runs the hook for the call's subject. An instance that fails, or whose caller stops
+    /// waiting, is dropped with its `Store`.
+    pub async fn call(&self, call: Box<Call>) -> Result<Box<Call>> {
+        self.try_call(call).await.map_err(|error| {
+            let message = format!("plugin {} failed: {}", self.name(), cause(&error));
+            tracing::warn!("{message}");
+            if let Ok(failures) = &*FAILURES {
+                failures.with_label_values(&[self.name()]).inc();
+            }
+            Error::new(ErrorKind::Plugin, message)
+        })
+    }
+
+    async fn try_call(&self, call: Box<Call>) -> wasmtime::Result<Box<Call>> {
+        let warm = self.warm.get_or_default().borrow_mut().pop();
+        let mut instance = match warm {
+            Some(instance) => instance,
+            None => Box::pin(self.instantiate()).await?,
+        };
+        let _ticking = self.ticker.keep_ticking();
+        let call = within(self.definition.deadline, instance.call(call)).await?;
+        self.keep_warm(instance);
+        Ok(call)
+    }
+
+    fn keep_warm(&self, instance: Instance) {
+        let mut warm = self.warm.get_or_default().borrow_mut();
+        if warm.len() < WARM_INSTANCES {
+            warm.push(instance);
+        }
+    }
+
+    async fn instantiate(&self) -> wasmtime::Result<Instance> {
+        let mut store = Store::new(self.linked.engine(), State::new(Arc::clone(&self.definition)));
+        store.limiter(|state| &mut state.memory);
+        // Refuses an oversized argument before it is copied out of the plugin.
+        store.set_hostcall_fuel(self.definition.max_output.0.try_into().unwrap_or(usize::MAX));
+        // Tokio's own yield lets the worker look at its sockets before the plugin goes on.
+        store.epoch_deadline_callback(|_| {
+            Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now())))
+        });
+        store.set_epoch_deadline(1);
+
+        let _ticking = self.ticker.keep_ticking();
+        within(self.definition.deadline.saturating_mul(CONFIGURE_DEADLINES), async {
+            let instance = self.linked.instantiate_async(&mut store).await?;
+            if let Some(export) = self.exports.configure {
+                let configure: Configure = instance.get_typed_func(&mut store, export)?;
+                let setup = Resource::new_borrow(0);
+                if let (Err(refusal),) = configure.call_async(&mut store, (setup,)).await? {
+                    bail!("{}", clip(&self.definition.without_secrets(refusal)));
+                }
+            }
+            Ok(Instance {
+                login: hook(&instance, &mut store, self.exports.login)?,
+                session: hook(&instance, &mut store, self.exports.session)?,
+                statement: hook(&instance, &mut store, self.exports.statement)?,
+                store,
+            })
+        })
+        .await
+    }
+}
+
+impl Exports {
+    fn find(component: &Component) -> wasmtime::Result<Self> {
+        let mut unknown: Vec<_> = (component.component_type().exports(component.engine()))
+            .map(|(name, _)| name.to_owned())
+            .filter(|name| name.starts_with("lakegate:"))
+            .collect();
+        let mut find = |interface: &str, function: &str| {
+            let interface = format!("lakegate:plugin/{interface}@1.0.0");
+            let instance = component.get_export_index(None, &interface)?;
+            let function = component.get_export_index(Some(&instance), function)?;
+            unknown.retain(|name| *name != interface);
+            Some(function)
+        };
+        let exports = Self {
+            configure: find("on-configure", "configure"),
+            login: find("on-login", "authenticate"),
+            session: find("on-session", "open"),
+            statement: find("on-statement", "judge"),
+        };
+        // Running without a hook would silently drop a policy.
+        ensure!(unknown.is_empty(), "this gateway cannot call its {}", unknown.join(" or "));
+        ensure!(
+            exports.login.or(exports.session).or(exports.statement).is_some(),
+            "it exports no hook of lakegate:plugin@1.0.0"
+        );
+        Ok(exports)
+    }
+}
+
+impl Instance {
+    async fn call(&mut self, call: Box<Call>) -> wasmtime::Result<Box<Call>> {
+        let store = &mut self.store;
+        store.set_epoch_deadline(1);
+        match call.subject {
+            Subject::Login(_) => invoke(store, self.login, call).await,
+            Subject::Session(_) => invoke(store, self.session, call).await,
+            Subject::Statement(_) => invoke(store, self.statement, call).await,
+        }
+    }
+}
+
+fn hook<Params: ComponentNamedList + Lower>(
+    instance: &wasmtime::component::Instance,
+    store: &mut Store<State>,
+    export: Option<ComponentExportIndex>,
+) -> wasmtime::Result<Option<TypedFunc<Params, ()>>> {
+    let hook = export.map(|export| instance.get_typed_func(store, export)).transpose();
+    hook.map_err(|error| format_err!("a hook has the wrong signature: {error:#}"))
+}
+
+/// A `Store` serves one call at a time, so the handles need not tell anything apart.
+async fn invoke<T: 'static>(
+    store: &mut Store<State>,
+    hook: Option<Hook<T>>,
+    call: Box<Call>,
+) -> wasmtime::Result<Box<Call>> {
+    store.data_mut().begin(call);
+    let handles = (Resource::new_borrow(0), Resource::new_borrow(0));
+    hook.context("it has no such hook")?.call_async(&mut *store, handles).await?;
+    store.data_mut().finish()
+}
+
+/// The reason alone. A panic's message stays inside the plugin, as it may quote the config.
+fn cause(error: &wasmtime::Error) -> String {
+    match error.downcast_ref::<Trap>() {
+        Some(Trap::UnreachableCodeReached) => "it panicked".to_owned(),
+        _ => error.root_cause().to_string(),
+    }
+}

@@ -1,0 +1,62 @@
+//! The bounds on a plugin's memory and time.
+
+use std::future::poll_fn;
+use std::pin::pin;
+use std::task::Poll;
+use std::time::{Duration, Instant};
+
+use bytesize::ByteSize;
+use wasmtime::{ResourceLimiter, Result, ensure, format_err};
+
+/// One cap on the sum of an instance's memories and tables.
+pub struct MemoryCap {
+    max: ByteSize,
+    used: u64,
+}
+
+impl MemoryCap {
+    pub fn new(max: ByteSize) -> Self {
+        Self { max, used: 0 }
+    }
+
+    /// Traps rather than refuses, so that the error can say why.
+    fn take(&mut self, bytes: usize) -> Result<bool> {
+        self.used = self.used.saturating_add(bytes as u64);
+        ensure!(self.used <= self.max.0, "it needs more than its `max_memory` of {}", self.max);
+        Ok(true)
+    }
+}
+
+impl ResourceLimiter for MemoryCap {
+    fn memory_growing(&mut self, now: usize, desired: usize, _: Option<usize>) -> Result<bool> {
+        self.take(desired.saturating_sub(now))
+    }
+
+    fn table_growing(&mut self, now: usize, desired: usize, _: Option<usize>) -> Result<bool> {
+        self.take(desired.saturating_sub(now).saturating_mul(size_of::<usize>()))
+    }
+
+    /// Each memory reserves gigabytes of address space, however small it is.
+    fn memories(&self) -> usize {
+        4
+    }
+}
+
+/// Drops `call` at its first yield after it has run for `deadline`. Time spent waiting for a turn
+/// does not count, so a plugin that loops cannot make its neighbours fail.
+pub async fn within<T>(deadline: Duration, call: impl Future<Output = Result<T>>) -> Result<T> {
+    let mut call = pin!(call);
+    let mut spent = Duration::ZERO;
+    poll_fn(|cx| {
+        let resumed = Instant::now();
+        let poll = call.as_mut().poll(cx);
+        if poll.is_pending() {
+            spent += resumed.elapsed();
+            if spent >= deadline {
+                return Poll::Ready(Err(format_err!("it ran past its `deadline` ({deadline:?})")));
+            }
+        }
+        poll
+    })
+    .await
+}

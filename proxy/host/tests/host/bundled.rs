@@ -1,0 +1,129 @@
+use std::path::Path;
+
+use lakegate_host::{Chain, Observed, SessionChoice, Statement, Verdict};
+use lakegate_model::{Client, Credential, ErrorKind, Identity, Location, Login, Secret, TableName};
+
+use crate::{load, statement};
+
+const CONFIG: &str = r#"
+[[plugins]]
+module = "token-auth"
+config.tokens = [
+  { user = "analyst", token = "abc", groups = ["readers"], workspace = "sales" },
+  { user = "retired", token = "old", expires = 2001-01-01T00:00:00Z },
+  { user = "service", token = { env = "CARGO_PKG_NAME" } },
+]
+
+[[plugins]]
+module = "table-coordinates"
+config.aliases = { "old.legacy.staff" = "shop.test.emp" }
+config.defaults = [{ workspace = "sales", catalog = "shop", schema = "test" }]
+
+[[plugins]]
+module = "result-limits"
+name = "caps"
+config.rules = [{ workspace = "sales", pool = "olap", max_bytes = "256 MiB" }]
+
+[[plugins]]
+module = "engine-router"
+config.rules = [{ catalog = "shop", pool = ["olap", "spare"] }]
+"#;
+
+async fn chain() -> Chain {
+    load(CONFIG, Path::new("")).await.unwrap()
+}
+
+fn login(user: &str, token: &str) -> Login {
+    let credential = Credential::Token(Secret::new(token));
+    Login { user: user.into(), credential, client: Client::default() }
+}
+
+#[tokio::test]
+async fn logins() {
+    let chain = chain().await;
+    let challenge = Credential::Challenge {
+        method: "mysql_native_password",
+        nonce: b"0123456789abcdefghij".into(),
+        response: hex::decode("c5468d50352b5221f1097e6dbfcb9b12f463bb59").unwrap(),
+    };
+    let (groups, workspace) = (vec!["readers".into()], Some("sales".into()));
+    let analyst = Identity { groups, workspace, ..Identity::named("analyst") };
+    let cases = [
+        (login("analyst", "abc"), Ok(analyst.clone())),
+        (Login { credential: challenge, ..login("analyst", "") }, Ok(analyst)),
+        (login("service", "lakegate-host"), Ok(Identity::named("service"))),
+        (login("analyst", "old"), Err("unknown user or wrong token")),
+        (login("stranger", "abc"), Err("unknown user or wrong token")),
+        (login("retired", "abc"), Err("unknown user or wrong token")),
+        (login("retired", "old"), Err("the token has expired")),
+    ];
+    for (login, want) in cases {
+        let got = chain.authenticate(&login).await.map_err(|error| (error.kind, error.message));
+        let denied = |reason| format!("access denied for user '{}': {reason}", login.user);
+        assert_eq!(got, want.map_err(|reason| (ErrorKind::Unauthenticated, denied(reason))));
+    }
+}
+
+#[tokio::test]
+async fn a_session_starts_where_its_workspace_does() {
+    let Statement { identity, client, .. } = statement("SELECT 1");
+    let asked = SessionChoice { pool: Some("olap".into()), location: Location::default() };
+    let chosen = chain().await.open_session(&identity, &client, asked.clone()).await;
+    assert_eq!(chosen, Ok(SessionChoice { location: Location::new("shop", "test"), ..asked }));
+}
+
+#[tokio::test]
+async fn each_plugin_sees_the_edits_before_it() {
+    let ruling = chain().await.judge(statement("SELECT * FROM old.legacy.Staff")).await.unwrap();
+    let steps =
+        ruling.steps.iter().map(|step| format!("{}: {}", step.plugin, step.actions.concat()));
+    assert_eq!(
+        steps.collect::<Vec<_>>(),
+        [
+            "table-coordinates: rename old.legacy.Staff to shop.test.emp",
+            "caps: limit to 268435456 bytes in olap, then error",
+            "engine-router: route to olap or spare",
+        ]
+    );
+    assert_eq!((ruling.verdict, ruling.observed), (Verdict::Allow, Observed::default()));
+    assert_eq!(ruling.tables[0].name, TableName::new("shop", "test", "emp"));
+    assert_eq!(ruling.limits[0].bounds.bytes, Some(256 << 20));
+    assert_eq!(ruling.limits[0].pools, ["olap"]);
+    assert_eq!(ruling.route, ["olap", "spare"]);
+}
+
+#[tokio::test]
+async fn sources_and_secrets_are_read_beside_the_config_and_listed() {
+    let folder = tempfile::tempdir().unwrap();
+    let files = ["policies.json", "token"].map(|name| folder.path().join(name));
+    std::fs::write(&files[0], "{}").unwrap();
+    std::fs::write(&files[1], "from a file\n").unwrap();
+    let config = "[[plugins]]
+        module = 'token-auth'
+        config.tokens = [{ user = 'analyst', token = { file = 'token' } }]
+        sources.policies = { file = 'policies.json' }";
+    let chain = load(config, folder.path()).await.unwrap();
+    assert_eq!(chain.files(), files);
+    assert_eq!(chain.authenticate(&login("analyst", "from a file")).await.unwrap().user, "analyst");
+}
+
+#[tokio::test]
+async fn a_bad_entry_is_named_and_its_secrets_are_not() {
+    let cases = [
+        ("token-oauth", "", "no such bundled plugin"),
+        ("token-auth", "config.tokens = ['hunter2']", "config.tokens[0]: expected"),
+        ("token-auth", "config.tokens = []\ngrants = []", "lacks \"authenticate\""),
+        ("token-auth", "config.x = [{ env = 'LAKEGATE_UNSET' }]", "config.x[0]: the environment"),
+        ("token-auth", "sources.x = { url = 'hunter2', every = '1s' }", "`url` is not supported"),
+        ("token-auth", "sources.x = { file = 'missing' }", "sources.x: cannot read missing"),
+        ("token-auth", "max_memory = '1 KiB'", "`max_memory`"),
+        ("table-coordinates", "config.aliases.'a.b.c'.env = 'CARGO_PKG_NAME'", "[secret] is not"),
+    ];
+    for (module, entry, want) in cases {
+        let config = format!("{CONFIG}\n[[plugins]]\nmodule = '{module}'\n{entry}");
+        let error = load(&config, Path::new("")).await.err().unwrap();
+        assert_eq!(error.index, 4);
+        assert!(error.message.starts_with(&format!("plugin {module}: ")), "{error}");
+        assert!(error.message.contains(want) && !error.message.contains("hunter2"), "{error}");
+    }
+}

@@ -1,0 +1,41 @@
+//! The host, with the bundled components and with small hand-written ones.
+
+#![allow(clippy::unwrap_used, clippy::panic)]
+
+mod bundled;
+mod fixture;
+mod hooks;
+mod sandbox;
+
+use std::path::Path;
+use std::sync::{Arc, LazyLock};
+
+use lakegate_host::{Chain, Host, LoadError, PluginConfig, Statement};
+use lakegate_model::{Client, Dialect, Identity, Location};
+use lakegate_sql::{Lexing, analyze, lex};
+
+static HOST: LazyLock<Host> = LazyLock::new(|| Host::new(Host::default_cache_folder()).unwrap());
+
+/// Loads a config's `[[plugins]]`.
+async fn load(config: &str, base: &Path) -> Result<Chain, LoadError> {
+    let mut config: toml::Table = config.parse().unwrap();
+    let plugins: Vec<PluginConfig> = config.remove("plugins").unwrap().try_into().unwrap();
+    HOST.load(&plugins, base).await
+}
+
+/// A statement of `analyst`, whose session is in `shop.test`.
+fn statement(sql: &str) -> Statement {
+    let (lexed, _) = lex(sql.to_owned().into(), Lexing::new(Dialect::Mysql)).unwrap();
+    Statement {
+        identity: Arc::new(Identity {
+            workspace: Some("sales".into()),
+            ..Identity::named("analyst")
+        }),
+        client: Arc::new(Client { protocol: "mysql", ..Client::default() }),
+        home_pool: "olap".into(),
+        location: Location::new("shop", "test"),
+        analysis: Arc::new(analyze(&lexed).unwrap()),
+        lexed,
+        known: Default::default(),
+    }
+}
