@@ -1,1 +1,22 @@
-//! Internal to Lakegate: SQL lexing, analysis and rewriting
+//! SQL lexing, analysis and rewriting. Internal to Lakegate: no stability promise.
+//!
+//! [`lex`] splits text as the engine would, [`analyze`] says what the statement touches, and
+//! [`rewrite()`] splices edits into the text. Nothing here does I/O or knows a protocol or a plugin.
+
+mod analysis;
+mod lexed;
+mod lexer;
+mod lexing;
+mod local;
+mod quoting;
+mod reader;
+mod rewrite;
+#[cfg(test)]
+mod testing;
+
+pub use analysis::*;
+pub use lexed::{Lexed, Token, TokenKind};
+pub use lexer::lex;
+pub use lexing::Lexing;
+pub use local::{Asked, Housekeeping, KillScope, Local};
+pub use rewrite::{Expression, SessionValues, TableEdit, Target, Template, rewrite};

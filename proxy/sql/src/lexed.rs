@@ -1,0 +1,157 @@
+//! One statement and its tokens.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::ops::Range;
+
+use bytes::Bytes;
+use lakegate_model::Dialect;
+
+use crate::{Lexing, quoting};
+
+/// One statement, split as its engine would split it. [`lex`](crate::lex) makes one.
+#[derive(Clone)]
+pub struct Lexed {
+    pub(crate) text: Bytes,
+    pub(crate) lexing: Lexing,
+    pub(crate) tokens: Vec<Token>,
+    pub(crate) shape: Vec<u8>,
+}
+
+impl Lexed {
+    /// What the engine is to get: the statement without its `;`.
+    ///
+    /// Where engines or their versions could disagree about a comment, our reading is made
+    /// explicit: the comment is blanked, or only its markers if its contents run.
+    pub fn text(&self) -> &Bytes {
+        &self.text
+    }
+
+    pub fn lexing(&self) -> Lexing {
+        self.lexing
+    }
+
+    /// Without blanks and comments. The live contents of `/*! */` are ordinary tokens.
+    pub fn tokens(&self) -> &[Token] {
+        &self.tokens
+    }
+
+    /// The tokens with literals blanked. Statements of one shape have the same kinds of token at
+    /// the same indexes, and differ only in literals, comments and blanks that mean nothing.
+    pub fn shape(&self) -> &[u8] {
+        &self.shape
+    }
+
+    /// For people: the text with `?` for each literal, and no comments or hints.
+    pub fn redacted(&self) -> String {
+        let mut text = String::new();
+        for (index, token) in self.tokens.iter().enumerate() {
+            if token.kind == TokenKind::Hint {
+                continue;
+            }
+            if !text.is_empty() && !self.touches_previous(index) {
+                text.push(' ');
+            }
+            if token.kind.is_literal() {
+                text.push('?');
+            } else {
+                text.push_str(&String::from_utf8_lossy(self.raw(index)));
+            }
+        }
+        text
+    }
+
+    /// The token as written. Empty past the end.
+    pub fn raw(&self, token: usize) -> &[u8] {
+        let span = self.tokens.get(token).map(|token| token.start as usize..token.end as usize);
+        span.and_then(|span| self.text.get(span)).unwrap_or_default()
+    }
+
+    /// A word or quoted name, unquoted.
+    pub fn name(&self, token: usize) -> Option<Cow<'_, str>> {
+        let raw = str::from_utf8(self.raw(token)).ok();
+        match self.token_kind(token)? {
+            TokenKind::Word => raw.map(Cow::Borrowed),
+            TokenKind::QuotedName => quoting::unquote_name(raw?),
+            _ => None,
+        }
+    }
+
+    /// A string literal, unescaped. `None` also for one whose escapes name no character.
+    pub fn string(&self, token: usize) -> Option<Cow<'_, [u8]>> {
+        let has_own_escape =
+            || self.lexing.dialect == Dialect::Trino && self.is_keyword(token + 1, "UESCAPE");
+        if self.token_kind(token)? != TokenKind::String || has_own_escape() {
+            return None;
+        }
+        quoting::unquote_string(self.raw(token), self.lexing)
+    }
+
+    /// Whether the token is this unquoted word, in any case. False past the end.
+    pub fn is_keyword(&self, token: usize, upper: &str) -> bool {
+        self.token_kind(token) == Some(TokenKind::Word)
+            && self.raw(token).eq_ignore_ascii_case(upper.as_bytes())
+    }
+
+    /// Whether no blank or comment stands before the token.
+    ///
+    /// To MySQL a word that touches a dot is never a keyword, and `count (` is not `count(`. So
+    /// there the shape records this for `.`, `(` and a word after `.`.
+    pub fn touches_previous(&self, token: usize) -> bool {
+        let previous = token.checked_sub(1).and_then(|previous| self.tokens.get(previous));
+        previous.zip(self.tokens.get(token)).is_some_and(|(left, right)| left.end == right.start)
+    }
+
+    /// The text from the first of these tokens to the last, with the blanks and comments between.
+    pub(crate) fn source(&self, tokens: Range<usize>) -> &[u8] {
+        let tokens = self.tokens.get(tokens).unwrap_or_default();
+        let ends = tokens.first().zip(tokens.last());
+        ends.map_or(&[], |(first, last)| &self.text[first.start as usize..last.end as usize])
+    }
+
+    pub(crate) fn token_kind(&self, token: usize) -> Option<TokenKind> {
+        self.tokens.get(token).map(|token| token.kind)
+    }
+}
+
+/// Leaves out literals, which may be secrets.
+impl fmt::Debug for Lexed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Lexed").field(&self.redacted()).finish()
+    }
+}
+
+/// A token's kind, and its place in [`Lexed::text`] in bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Token {
+    pub kind: TokenKind,
+    pub start: u32,
+    pub end: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum TokenKind {
+    /// A keyword, an unquoted name, or a character set introducer such as `_utf8mb4`.
+    Word,
+    QuotedName,
+    /// With its prefix, if any: `N'…'`, `r'…'`, `U&'…'`. Adjacent strings are a token each.
+    String,
+    /// `x'…'`, and MySQL's `b'…'`, `0x…` and `0b…`.
+    Blob,
+    Number,
+    Parameter,
+    /// The whole of `@a`, `` @`a` `` or `@'a'`.
+    UserVariable,
+    /// The whole of `@@a` or `@@session.a`.
+    SystemVariable,
+    /// An operator or punctuation, by longest match.
+    Symbol,
+    /// The whole of `/*+ … */`, in the dialects that have hints.
+    Hint,
+}
+
+impl TokenKind {
+    pub fn is_literal(self) -> bool {
+        matches!(self, Self::String | Self::Blob | Self::Number)
+    }
+}

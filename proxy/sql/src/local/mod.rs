@@ -1,0 +1,208 @@
+//! Statements that the gateway answers without an engine. They are read from tokens alone.
+
+mod housekeeping;
+
+use lakegate_model::{Dialect, Error, ErrorKind, Location, Result};
+
+pub use housekeeping::{Asked, Housekeeping};
+
+use crate::reader::Reader;
+use crate::{Lexed, TokenKind};
+
+/// A statement about the gateway's own session state.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Local {
+    /// As written: a part that is left out is empty.
+    Use(Location),
+    /// `SET lakegate.pool = x`. `None` is `DEFAULT`.
+    SetPool(Option<String>),
+    Kill {
+        id: u64,
+        scope: KillScope,
+    },
+    ShowWarnings {
+        errors_only: bool,
+        offset: usize,
+        limit: Option<usize>,
+    },
+    CountWarnings {
+        errors_only: bool,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum KillScope {
+    Query,
+    Connection,
+}
+
+impl Local {
+    /// Fails for a `USE`, `KILL` or `SET lakegate.…` that it cannot read, so that none reaches an engine.
+    pub fn read(lexed: &Lexed) -> Result<Option<Self>> {
+        let mut reader = Reader::new(lexed);
+        let (local, usage) = if reader.keyword("USE") {
+            (read_use(&mut reader), "USE takes a schema, or catalog.schema")
+        } else if reader.keyword("KILL") {
+            (
+                read_kill(&mut reader),
+                "KILL takes QUERY or CONNECTION, and a connection id in digits",
+            )
+        } else if reader.keyword("SET") && assigns_own_setting(lexed) {
+            let usage = "the gateway's only setting is lakegate.pool; set it by itself, to a pool's \
+                         name or DEFAULT";
+            (read_set_pool(&mut reader), usage)
+        } else if reader.keyword("SHOW") {
+            return Ok(read_show(&mut reader).filter(|_| reader.at_end()));
+        } else {
+            return Ok(None);
+        };
+        match local {
+            Some(local) if reader.at_end() => Ok(Some(local)),
+            _ => Err(Error::new(ErrorKind::Unreadable, usage)),
+        }
+    }
+}
+
+fn read_use(reader: &mut Reader) -> Option<Local> {
+    if reader.lexed.lexing().dialect == Dialect::Spark && reader.is_before_name() {
+        if reader.keyword("CATALOG") {
+            return Some(Local::Use(Location::new(reader.name()?, "")));
+        }
+        reader.any_keyword(&["DATABASE", "SCHEMA", "NAMESPACE"]);
+    }
+    reader.location().map(Local::Use)
+}
+
+fn read_kill(reader: &mut Reader) -> Option<Local> {
+    let scope = match reader.any_keyword(&["QUERY", "CONNECTION"]) {
+        Some("QUERY") => KillScope::Query,
+        _ => KillScope::Connection,
+    };
+    Some(Local::Kill { id: reader.integer()?, scope })
+}
+
+/// Whether one of a `SET`'s assignments is to a name under `lakegate.`.
+fn assigns_own_setting(lexed: &Lexed) -> bool {
+    let mut depth = 0_usize;
+    (0..lexed.tokens().len()).any(|token| {
+        match lexed.raw(token) {
+            b"(" => depth += 1,
+            b")" => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        (token == 0 || (depth == 0 && lexed.raw(token) == b","))
+            && Reader::at(lexed, token + 1)
+                .setting()
+                .is_some_and(|(_, name)| name.starts_with("lakegate."))
+    })
+}
+
+fn read_set_pool(reader: &mut Reader) -> Option<Local> {
+    if reader.session_setting()? != "lakegate.pool" || !reader.assignment() {
+        return None;
+    }
+    if reader.keyword("DEFAULT") {
+        return Some(Local::SetPool(None));
+    }
+    if reader.kind() == Some(TokenKind::String) {
+        return reader.string().map(|pool| Local::SetPool(Some(pool)));
+    }
+    // Spark users write values bare, and pools have names such as `spark-2`.
+    let mut pool = reader.name()?;
+    while !reader.at_end() && reader.lexed.touches_previous(reader.position) {
+        let part = reader.raw();
+        if part != b"-" && !matches!(reader.kind()?, TokenKind::Word | TokenKind::Number) {
+            return None;
+        }
+        pool.push_str(str::from_utf8(part).ok()?);
+        reader.position += 1;
+    }
+    Some(Local::SetPool(Some(pool)))
+}
+
+fn read_show(reader: &mut Reader) -> Option<Local> {
+    let counts = reader.keyword("COUNT");
+    if counts && !(reader.symbol("(") && reader.symbol("*") && reader.symbol(")")) {
+        return None;
+    }
+    let errors_only = reader.any_keyword(&["WARNINGS", "ERRORS"])? == "ERRORS";
+    if counts {
+        return Some(Local::CountWarnings { errors_only });
+    }
+    let (mut offset, mut limit) = (0, None);
+    if reader.keyword("LIMIT") {
+        let first = reader.integer()?;
+        (offset, limit) = if reader.symbol(",") {
+            (first, Some(reader.integer()?))
+        } else if reader.keyword("OFFSET") {
+            (reader.integer()?, Some(first))
+        } else {
+            (0, Some(first))
+        };
+    }
+    Some(Local::ShowWarnings { errors_only, offset, limit })
+}
+
+#[cfg(test)]
+mod tests {
+    use Dialect::{Mysql, Spark, Trino};
+
+    use super::*;
+    use crate::testing::lexed;
+
+    #[test]
+    fn reads_what_the_gateway_answers() {
+        let location = |catalog, schema| Some(Local::Use(Location::new(catalog, schema)));
+        let pool = |name: &str| Some(Local::SetPool(Some(name.into())));
+        let warnings =
+            |offset, limit| Some(Local::ShowWarnings { errors_only: false, offset, limit });
+        let cases = [
+            (Mysql, "use `a b`", location("", "a b")),
+            (Trino, "USE lake.\"s\"", location("lake", "s")),
+            (Spark, "USE DATABASE s", location("", "s")),
+            (Spark, "USE database", location("", "database")),
+            (Spark, "USE CATALOG lake", location("lake", "")),
+            (Mysql, "SET lakegate.pool = 'a'", pool("a")),
+            (Mysql, "SET @@session.LakeGate.pool := a", pool("a")),
+            (Trino, "SET SESSION lakegate.pool = 'a'", pool("a")),
+            (Spark, "SET lakegate.pool=spark-2", pool("spark-2")),
+            (Spark, "SET `lakegate.pool`=a", pool("a")),
+            (Mysql, "SET lakegate.pool = DEFAULT", Some(Local::SetPool(None))),
+            (Mysql, "KILL 7", Some(Local::Kill { id: 7, scope: KillScope::Connection })),
+            (Mysql, "/*! KILL QUERY 7 */", Some(Local::Kill { id: 7, scope: KillScope::Query })),
+            (Mysql, "SHOW WARNINGS", warnings(0, None)),
+            (Mysql, "SHOW WARNINGS LIMIT 2, 3", warnings(2, Some(3))),
+            (Mysql, "SHOW WARNINGS LIMIT 3 OFFSET 2", warnings(2, Some(3))),
+            (Mysql, "SHOW COUNT(*) ERRORS", Some(Local::CountWarnings { errors_only: true })),
+            (Mysql, "SHOW TABLES", None),
+            (Mysql, "SET @a = (SELECT 1, lakegate.x FROM lakegate)", None),
+            (Mysql, "SELECT 1", None),
+            (Mysql, "", None),
+        ];
+        for (dialect, text, want) in cases {
+            assert_eq!(Local::read(&lexed(dialect, text)), Ok(want), "{text}");
+        }
+    }
+
+    #[test]
+    fn refuses_what_must_not_reach_an_engine() {
+        let cases = [
+            "USE",
+            "USE a.b.c",
+            "USE ``",
+            "KILL USER gateway",
+            "KILL QUERY ID 7",
+            "KILL 1 + 1",
+            "KILL CONNECTION_ID()",
+            "KILL 99999999999999999999",
+            "SET lakegate.other = 1",
+            "SET GLOBAL lakegate.pool = a",
+            "SET autocommit = 1, lakegate.pool = a",
+            "SET lakegate.pool = a,autocommit = 1",
+        ];
+        for text in cases {
+            let kind = Local::read(&lexed(Mysql, text)).map_err(|error| error.kind);
+            assert_eq!(kind, Err(ErrorKind::Unreadable), "{text}");
+        }
+    }
+}

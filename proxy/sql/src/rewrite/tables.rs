@@ -1,0 +1,123 @@
+//! Edits each mention of a table, and keeps the column references to it resolving.
+
+use std::ops::Range;
+
+use lakegate_model::{Dialect, Error, ErrorKind, Result, TableName};
+
+use super::derived::Source;
+use super::template::Splice;
+use super::{Rewriter, TableEdit};
+use crate::{Access, Site, TableRef};
+
+impl Rewriter<'_> {
+    pub(super) fn tables(&self) -> Result<Vec<Splice>> {
+        let mut splices = Vec::new();
+        let mut qualifiers = Vec::new();
+        for (index, (table, edit)) in self.analysis.tables.iter().zip(self.edits).enumerate() {
+            check_protection(table, edit)?;
+            qualifiers.push(self.table(index, table, edit, &mut splices)?);
+        }
+        for qualifier in &self.analysis.qualifiers {
+            let text = match qualifiers.get(qualifier.table) {
+                Some(Qualify::Always(text)) => text,
+                Some(Qualify::IfDotted(text)) if qualifier.tokens.len() > 1 => text,
+                _ => continue,
+            };
+            splices.push(Splice::text(qualifier.tokens.clone(), text.clone()));
+        }
+        Ok(splices)
+    }
+
+    fn table(
+        &self,
+        index: usize,
+        table: &TableRef,
+        edit: &TableEdit,
+        splices: &mut Vec<Splice>,
+    ) -> Result<Qualify> {
+        let renamed = self.target.renamed(&table.name, &edit.name)?;
+        if let Site::Source { factor, alias } = &table.site
+            && (edit.columns.is_some() || edit.hides_data())
+        {
+            let (own_alias, qualify) = self.alias(index, table)?;
+            let source = Source { table, factor, alias: alias.as_ref(), edit };
+            splices.push(self.derived_table(&source, renamed.as_ref(), &own_alias)?);
+            return Ok(qualify);
+        }
+        let Some(name) = renamed else { return Ok(Qualify::AsWritten) };
+        splices.push(Splice::text(table.tokens.clone(), self.target.spell(&name)?));
+        match &table.site {
+            Site::Source { .. } if self.target.same_name(&name.table, &table.name.table) => {
+                Ok(Qualify::IfDotted(self.qualifier(&name)?))
+            }
+            Site::Source { factor, alias: None } => {
+                let (alias, qualify) = self.alias(index, table)?;
+                let place = self.alias_place(table.tokens.end..factor.end);
+                splices.push(Splice::text(place..place, format!(" AS {alias}")));
+                Ok(qualify)
+            }
+            // Not every engine takes an alias on what is written to.
+            _ => Ok(Qualify::Always(self.qualifier(&name)?)),
+        }
+    }
+
+    /// The written name, unless that would clash, as in `FROM a.t JOIN b.t`.
+    fn alias(&self, index: usize, table: &TableRef) -> Result<(String, Qualify)> {
+        let name = self.target.completed(&table.name);
+        let clashes = self.analysis.tables.iter().any(|other| {
+            matches!(other.site, Site::Source { alias: None, .. } | Site::Target { alias: None })
+                && self.target.same_name(&other.name.table, &name.table)
+                && self.target.completed(&other.name) != name
+        });
+        if clashes {
+            let alias = self.target.lexing.checked_name(&format!("{}#{index}", name.table))?;
+            return Ok((alias.clone(), Qualify::Always(alias)));
+        }
+        let alias = self.target.lexing.checked_name(&name.table)?;
+        Ok((alias.clone(), Qualify::IfDotted(alias)))
+    }
+
+    /// Where an alias goes among the clauses that follow a table's name.
+    fn alias_place(&self, clauses: Range<usize>) -> usize {
+        let follows_alias = |&token: &usize| {
+            let is = |word| self.lexed.is_keyword(token, word);
+            ["USE", "FORCE", "IGNORE", "INDEXED", "NOT"].into_iter().any(is)
+                || (is("TABLESAMPLE") && self.target.lexing.dialect != Dialect::Spark)
+        };
+        clauses.clone().find(follows_alias).unwrap_or(clauses.end)
+    }
+
+    fn qualifier(&self, name: &TableName) -> Result<String> {
+        match self.target.lexing.dialect {
+            // It has no `schema.t.*`.
+            Dialect::Sqlite => self.target.lexing.checked_name(&name.table),
+            _ => self.target.spell(name),
+        }
+    }
+}
+
+/// What becomes of the `schema.t` or `t` in references to an unaliased table's columns.
+enum Qualify {
+    AsWritten,
+    IfDotted(String),
+    Always(String),
+}
+
+/// Masks and filters hold only where the table is read through a derived table.
+fn check_protection(table: &TableRef, edit: &TableEdit) -> Result<()> {
+    if !edit.hides_data() {
+        return Ok(());
+    }
+    let only_looks =
+        |access: &Access| matches!(access, Access::Select | Access::Describe | Access::Use);
+    let reason = match table.site {
+        _ if !table.access.iter().all(only_looks) => "cannot be changed",
+        Site::Target { .. } => "cannot be changed or locked",
+        Site::Exposed => "can be read only by a plain SELECT, and not into a view",
+        Site::Source { .. } | Site::Named => return Ok(()),
+    };
+    let name = &edit.name;
+    let message =
+        format!("access denied: {name} is masked or filtered for this user, so it {reason}");
+    Err(Error::new(ErrorKind::Denied, message))
+}

@@ -1,0 +1,122 @@
+//! A statement's edits, ready to be spliced into any statement of its shape.
+
+use std::ops::Range;
+
+use bytes::Bytes;
+use lakegate_model::{Dialect, Error, ErrorKind, Result};
+
+use super::writer::Writer;
+use crate::{Lexed, Lexing, SessionValue};
+
+/// Addresses tokens and holds no literal, so it fits every [`Lexed`] of the shape it was made from.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Template {
+    target: Lexing,
+    /// In order, and apart from each other.
+    splices: Vec<Splice>,
+}
+
+/// What the gateway answers in place of the engine, whose connection is not the client's.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct SessionValues<'a> {
+    pub connection_id: u64,
+    pub user: &'a str,
+    pub row_count: i64,
+    pub found_rows: u64,
+    pub warning_count: u64,
+    pub error_count: u64,
+}
+
+impl Template {
+    pub(super) fn new(target: Lexing, splices: Vec<Splice>) -> Result<Self> {
+        Ok(Self { target, splices: in_order(splices)? })
+    }
+
+    /// The text for the engine. With nothing to change, it shares the statement's bytes.
+    pub fn render(&self, lexed: &Lexed, values: &SessionValues) -> Result<Bytes> {
+        if self.splices.is_empty() && lexed.lexing().spells_like(self.target) {
+            return Ok(lexed.text().clone());
+        }
+        let mut writer = Writer::new(lexed, self.target);
+        let mut next = 0;
+        for splice in &self.splices {
+            writer.stretch(next..splice.tokens.start, splice)?;
+            for piece in &splice.pieces {
+                match piece {
+                    Piece::Text(text) => writer.text(text.as_bytes()),
+                    Piece::Tokens(tokens) => writer.tokens(tokens.clone())?,
+                    Piece::Label { item, max_bytes } => writer.label(item.clone(), *max_bytes),
+                    Piece::Value(which) => writer.text(self.literal(*which, values)?.as_bytes()),
+                }
+            }
+            next = splice.tokens.end;
+        }
+        writer.finish(next)
+    }
+
+    /// Never a bare literal: `ORDER BY 7` would name a column, and `'a' 'alias'` would be one string.
+    fn literal(&self, which: SessionValue, values: &SessionValues) -> Result<String> {
+        let number = match which {
+            SessionValue::User => {
+                return Ok(format!("({})", self.target.text_literal(values.user)?));
+            }
+            SessionValue::ConnectionId => values.connection_id.to_string(),
+            SessionValue::RowCount => values.row_count.to_string(),
+            SessionValue::FoundRows => values.found_rows.to_string(),
+            SessionValue::WarningCount => values.warning_count.to_string(),
+            SessionValue::ErrorCount => values.error_count.to_string(),
+        };
+        let sql_type = match (self.target.dialect, which) {
+            (Dialect::Mysql, SessionValue::RowCount | SessionValue::FoundRows) => "SIGNED",
+            (Dialect::Mysql, _) => "UNSIGNED",
+            _ => "BIGINT",
+        };
+        Ok(format!("CAST({number} AS {sql_type})"))
+    }
+}
+
+pub(super) fn in_order(mut splices: Vec<Splice>) -> Result<Vec<Splice>> {
+    splices.sort_by_key(|splice| (splice.tokens.start, splice.tokens.end));
+    if !splices.is_sorted_by(|left, right| left.tokens.end <= right.tokens.start) {
+        let message = "cannot rewrite a table whose own clauses need rewriting too";
+        return Err(Error::new(ErrorKind::Unsupported, message));
+    }
+    Ok(splices)
+}
+
+/// Replaces a run of tokens. An empty run inserts directly after the token before it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Splice {
+    pub tokens: Range<usize>,
+    pub pieces: Vec<Piece>,
+}
+
+impl Splice {
+    pub fn text(tokens: Range<usize>, text: String) -> Self {
+        Self { tokens, pieces: vec![Piece::Text(text)] }
+    }
+
+    pub fn value((which, tokens): &(SessionValue, Range<usize>)) -> Self {
+        Self { tokens: tokens.clone(), pieces: vec![Piece::Value(*which)] }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Piece {
+    /// In the target's spelling.
+    Text(String),
+    /// Tokens of the statement that have moved, after a space.
+    Tokens(Range<usize>),
+    /// An alias that keeps the name which a select item's own text gives it.
+    Label {
+        item: Range<usize>,
+        max_bytes: usize,
+    },
+    Value(SessionValue),
+}
+
+impl From<&str> for Piece {
+    fn from(text: &str) -> Self {
+        Self::Text(text.to_owned())
+    }
+}

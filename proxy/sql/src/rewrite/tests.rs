@@ -1,0 +1,347 @@
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use lakegate_model::Dialect::{Mysql, Spark, Sqlite, Trino};
+use lakegate_model::{Column, DataType, Location, TableName};
+use proptest::prelude::*;
+use proptest::sample::select;
+
+use super::*;
+use crate::testing::{every_lexing, lexed_in, mysql_with, seeded};
+use crate::{Lexing, analyze};
+
+const VALUES: SessionValues = SessionValues {
+    connection_id: 7,
+    user: "o'analyst",
+    row_count: -1,
+    found_rows: 0,
+    warning_count: 0,
+    error_count: 0,
+};
+
+/// A session at `lake.hr`, with a chain that completes names, renames `old` to `archive.new`, and
+/// puts `policy` on `emp`.
+#[derive(Clone)]
+struct Setup {
+    source: Lexing,
+    target: Lexing,
+    policy: TableEdit,
+    has_temporary_objects: bool,
+}
+
+fn on(dialect: Dialect) -> Setup {
+    let lexing = Lexing::new(dialect);
+    Setup {
+        source: lexing,
+        target: lexing,
+        policy: TableEdit::default(),
+        has_temporary_objects: false,
+    }
+}
+
+impl Setup {
+    fn to(self, target: Lexing) -> Self {
+        Self { target, ..self }
+    }
+
+    fn projected(mut self) -> Self {
+        let columns = [Column::new("id", DataType::Integer), Column::new("ssn", DataType::TEXT)];
+        self.policy.columns = Some(Arc::new(columns.into_iter().collect()));
+        self
+    }
+
+    fn filter(mut self, text: &str) -> Self {
+        self.policy.filters.push(self.expression(text));
+        self.projected()
+    }
+
+    fn mask(mut self, text: &str) -> Self {
+        self.policy.masks.push(("SSN".into(), self.expression(text)));
+        self.projected()
+    }
+
+    fn expression(&self, text: &str) -> Expression {
+        Expression { variants: vec![(self.source.dialect, text.into())] }
+    }
+
+    fn template(&self, lexed: &Lexed) -> Result<Template> {
+        let location = &Location::new("lake", "hr");
+        let own = if self.target.dialect == Trino { "hive" } else { "" };
+        let catalogs = &BTreeMap::from([("lake".to_owned(), own.to_owned())]);
+        let analysis = analyze(lexed).unwrap_or_else(|error| panic!("{lexed:?}: {error}"));
+        let edit = |table: &crate::TableRef| match names::complete(&table.name, location) {
+            name if name.table == "emp" => TableEdit { name, ..self.policy.clone() },
+            name if name.table == "old" => TableEdit::new(TableName::new("lake", "archive", "new")),
+            name => TableEdit::new(name),
+        };
+        let edits: Vec<_> = analysis.tables.iter().map(edit).collect();
+        let Self { target: lexing, has_temporary_objects, .. } = *self;
+        rewrite(
+            lexed,
+            &analysis,
+            &edits,
+            &Target { lexing, catalogs, location, has_temporary_objects },
+        )
+    }
+
+    fn run(&self, text: &str) -> Result<String> {
+        let lexed = lexed_in(self.source, text);
+        let rendered = self.template(&lexed)?.render(&lexed, &VALUES)?;
+        Ok(String::from_utf8(rendered.into()).unwrap())
+    }
+}
+
+#[track_caller]
+fn check(cases: &[(Setup, &str, &str)]) {
+    for (setup, text, want) in cases {
+        let want = want.replace("<barrier>", "LIMIT 18446744073709551615");
+        assert_eq!(setup.run(text), Ok(want), "{text}");
+    }
+}
+
+#[test]
+fn an_untouched_statement_shares_its_bytes() {
+    let lexed = lexed_in(Lexing::new(Mysql), "/* c */ SELECT a FROM t JOIN hr.u");
+    let rendered = on(Mysql).template(&lexed).unwrap().render(&lexed, &VALUES).unwrap();
+    assert_eq!((rendered.as_ptr(), rendered.len()), (lexed.text().as_ptr(), lexed.text().len()));
+}
+
+#[test]
+fn names_become_the_engines() {
+    check(&[
+        (
+            on(Mysql),
+            "SELECT lake.hr.t.a, t.b FROM lake.hr.t -- c",
+            "SELECT `hr`.`t`.a, t.b FROM `hr`.`t` -- c",
+        ),
+        (on(Mysql), "SELECT a FROM`lake`.hr.t`x`", "SELECT a FROM `hr`.`t` `x`"),
+        (
+            on(Mysql),
+            "SELECT hr.old.a FROM old PARTITION (p) USE INDEX (i)",
+            "SELECT `old`.a FROM `archive`.`new` PARTITION (p) AS `old` USE INDEX (i)",
+        ),
+        (on(Mysql), "SELECT o.a FROM old o", "SELECT o.a FROM `archive`.`new` o"),
+        (
+            on(Mysql),
+            "DELETE FROM old WHERE old.a = 1",
+            "DELETE FROM `archive`.`new` WHERE `archive`.`new`.a = 1",
+        ),
+        (on(Mysql), "SHOW TABLES FROM lake.hr", "SHOW TABLES FROM `hr`"),
+        (on(Trino), "SELECT a FROM LAKE.hr.t, HR.u", r#"SELECT a FROM "hive"."hr"."t", HR.u"#),
+        (on(Trino), "SELECT a FROM system.runtime.nodes", "SELECT a FROM system.runtime.nodes"),
+    ]);
+}
+
+#[test]
+fn protected_tables_are_read_through_a_derived_table() {
+    let filtered = |dialect| on(dialect).filter("id = 1");
+    check(&[
+        (
+            on(Mysql).projected(),
+            "SELECT * FROM emp",
+            "SELECT * FROM (SELECT `id`, `ssn` FROM emp) AS `emp`",
+        ),
+        (on(Mysql).projected(), "DELETE FROM emp", "DELETE FROM emp"),
+        (filtered(Mysql), "DESCRIBE emp", "DESCRIBE emp"),
+        (
+            on(Mysql).mask("right({col}, 4)").mask("concat('{col}', {col})"),
+            "SELECT hr.emp.ssn FROM hr.emp",
+            "SELECT `emp`.ssn FROM (SELECT `id`, (concat('{col}', (right( `ssn` , 4)) )) AS `ssn` \
+             FROM hr.emp) AS `emp`",
+        ),
+        (
+            filtered(Mysql).filter("id < 2 OR id > 3"),
+            "SELECT id FROM emp PARTITION (p) AS e USE INDEX (i) WHERE ssn = 0",
+            "SELECT id FROM (SELECT `id`, `ssn` FROM emp PARTITION (p) USE INDEX (i) \
+             WHERE (id = 1) AND (id < 2 OR id > 3) <barrier>) AS e WHERE ssn = 0",
+        ),
+        (
+            on(Mysql).projected(),
+            "SELECT hr.emp.id FROM hr.emp, it.emp",
+            "SELECT `emp#0`.id FROM (SELECT `id`, `ssn` FROM hr.emp) AS `emp#0`, \
+             (SELECT `id`, `ssn` FROM it.emp) AS `emp#1`",
+        ),
+        (
+            on(Mysql).filter("id IN (SELECT a FROM acl) OR b"),
+            "SELECT (SELECT id FROM emp) AS c FROM (SELECT 1 AS b) o",
+            "SELECT (SELECT id FROM (SELECT `id`, `ssn` FROM emp, \
+             (SELECT 0 AS `a`, 0 AS `b`) AS lakegate_fence_1, \
+             (SELECT 0 AS `a`, 0 AS `b`) AS lakegate_fence_2 \
+             WHERE (id IN (SELECT a FROM `hr`.`acl`) OR b) <barrier>) AS `emp`) AS c \
+             FROM (SELECT 1 AS b) o",
+        ),
+        (
+            filtered(Mysql).mask("NULL"),
+            "EXPLAIN SELECT ssn FROM emp",
+            "EXPLAIN SELECT ssn FROM (SELECT `id`, (NULL) AS `ssn` FROM emp \
+             WHERE IF((id = 1), 1, 0) <barrier>) AS `emp`",
+        ),
+        (
+            filtered(Trino),
+            "SELECT count(*) FROM emp e (a, b)",
+            "SELECT count(*) FROM (SELECT \"id\", \"ssn\" FROM emp WHERE (id = 1) \
+             LIMIT 9223372036854775807) e (a, b)",
+        ),
+        (
+            filtered(Spark),
+            "SELECT count(*) FROM emp",
+            "SELECT count(*) FROM (SELECT `id`, `ssn` FROM emp WHERE (id = 1) \
+             AND monotonically_increasing_id() >= 0) AS `emp`",
+        ),
+        (
+            filtered(Sqlite),
+            "SELECT count(*) FROM emp",
+            "SELECT count(*) FROM (SELECT `id`, `ssn` FROM emp WHERE (id = 1) LIMIT -1 OFFSET 0) AS `emp`",
+        ),
+    ]);
+}
+
+#[test]
+fn only_a_query_that_computes_nothing_goes_without_a_barrier() {
+    let cases = [
+        ("SELECT * FROM emp", false),
+        (
+            "SELECT e.id AS a FROM emp e WHERE id >= 1 AND ssn = 'a' ORDER BY id DESC LIMIT 1, 2",
+            false,
+        ),
+        ("SELECT id FROM emp WHERE ssn = 1", true),
+        ("SELECT id FROM emp WHERE id = ?", true),
+        ("SELECT id FROM emp WHERE id = 1 + ssn", true),
+        ("SELECT id DIV ssn FROM emp", true),
+        ("SELECT id FROM emp HAVING ssn", true),
+        ("SELECT id FROM emp JOIN t USING (ssn)", true),
+        ("SELECT id FROM (SELECT * FROM emp) e WHERE ssn", true),
+        ("EXPLAIN SELECT ssn FROM emp WHERE id = 2", true),
+    ];
+    for (text, want) in cases {
+        let rendered = on(Mysql).filter("id = 1").run(text).unwrap();
+        assert_eq!(rendered.contains(" LIMIT 18446744073709551615)"), want, "{text}");
+    }
+}
+
+#[test]
+fn a_filter_means_the_same_whatever_the_client_does() {
+    let latin1 = mysql_with("character_set_client", "latin1");
+    let cases = [
+        (
+            on(Mysql)
+                .filter(r#"ssn = "a\\""#)
+                .to(mysql_with("sql_mode", "ANSI,NO_BACKSLASH_ESCAPES")),
+            r"(ssn = 'a\')",
+        ),
+        (on(Mysql).filter("ssn <> 'é'").to(latin1), "(ssn <> _utf8mb4 'é')"),
+        (on(Trino).filter(r#""ssn" = 'a\'"#).to(Lexing::new(Mysql)), r"(`ssn` = 'a\\')"),
+        (on(Mysql).filter("ssn = current_user()"), "(ssn = ('o''analyst'))"),
+        (
+            on(Mysql).filter("id IN (SELECT acl.a FROM acl)"),
+            "(id IN (SELECT acl.a FROM `it`.`acl`))",
+        ),
+    ];
+    for (setup, want) in cases {
+        let text = "WITH acl AS (SELECT 1 AS a) SELECT (SELECT id FROM it.emp) AS b";
+        let rendered = setup.run(text).unwrap();
+        assert!(rendered.contains(&format!(" WHERE {want} LIMIT")), "{rendered}");
+    }
+}
+
+#[test]
+fn edited_items_keep_their_labels() {
+    check(&[
+        (
+            on(Mysql),
+            "SELECT 1+1, (SELECT 'a`' FROM lake.hr.t), b FROM u",
+            "SELECT 1+1, (SELECT 'a`' FROM `hr`.`t`) AS `(SELECT 'a``' FROM lake.hr.t)`, b FROM u",
+        ),
+        (
+            on(Mysql),
+            "SELECT 1--row_count(), user()'u' ORDER BY connection_id()",
+            "SELECT 1--CAST(-1 AS SIGNED) AS `1--row_count()`, ('o''analyst')'u' \
+             ORDER BY CAST(7 AS UNSIGNED)",
+        ),
+    ]);
+}
+
+#[test]
+fn another_lexing_gets_the_same_tokens() {
+    let [mysql, spark, trino] = [Mysql, Spark, Trino].map(Lexing::new);
+    check(&[
+        (
+            on(Spark).to(trino),
+            r#"SELECT /*+ h */ `a"` FROM t /* /* c */ */ WHERE b = "it\'s" r'\' AND f(c)>-1"#,
+            r#"SELECT "a""" FROM t WHERE b = 'it''s\' AND f(c)> - 1"#,
+        ),
+        (
+            on(Trino).to(spark),
+            r#"SELECT "a" FROM lake.hr.t WHERE b = '${x}\' -- c"#,
+            r"SELECT `a` FROM `hr`.`t` WHERE b = '$\{x}\\'",
+        ),
+        (
+            on(Mysql).to(Lexing::new(Sqlite)),
+            "SELECT 1--1, 'a', 0x1F AS b FROM t WHERE c = _binary'a' # d",
+            "SELECT 1 - - 1 AS `1--1`, 'a' AS `a`, X'1F' AS b FROM t WHERE c = X'61'",
+        ),
+        (
+            on(Mysql).to(mysql_with("sql_mode", "ANSI_QUOTES")),
+            r#"SELECT a FROM t WHERE b = "c""#,
+            "SELECT a FROM t WHERE b = 'c'",
+        ),
+        (on(Sqlite).to(mysql), "SELECT [a b] FROM t", "SELECT `a b` FROM t"),
+    ]);
+}
+
+#[test]
+fn refuses_what_it_cannot_make_safe() {
+    use ErrorKind::{Denied, Invalid, Plugin, Unsupported};
+    let filter = |text| on(Mysql).filter(text);
+    let with_temporary =
+        Setup { has_temporary_objects: true, ..filter("id IN (SELECT a FROM acl)") };
+    let read = "SELECT id FROM emp";
+    let cases = [
+        (on(Mysql), "SELECT a FROM other.s.t", Invalid, "other.s.t"),
+        (filter("id = 1"), "UPDATE emp SET id = 2", Denied, "denied: lake.hr.emp"),
+        (on(Mysql).mask("NULL"), "INSERT INTO emp VALUES (1, 2)", Denied, "denied: lake.hr.emp"),
+        (filter("id = 1"), "CREATE VIEW v AS SELECT id FROM emp", Denied, "denied: lake.hr.emp"),
+        (with_temporary, read, Denied, "temporary tables"),
+        (filter("1) OR (1"), read, Plugin, "not balanced"),
+        (filter("1; SELECT 1"), read, Plugin, "semicolon"),
+        (filter("1 -- a"), read, Plugin, "comment"),
+        (filter("/*! 1 */"), read, Plugin, "comment"),
+        (filter("id = ?"), read, Plugin, "parameter"),
+        (filter("id = @a"), read, Plugin, "variable"),
+        (filter("{col} = 1"), read, Plugin, "masks only"),
+        (filter(" "), read, Plugin, "empty"),
+        (filter("id || 0").to(mysql_with("sql_mode", "PIPES_AS_CONCAT")), read, Plugin, "||"),
+        (on(Spark).to(Lexing::new(Trino)), "SELECT 1L", Unsupported, "no safe spelling"),
+        (on(Trino).to(Lexing::new(Spark)), r#"SELECT "${a}""#, Unsupported, "no safe spelling"),
+        (on(Trino).to(Lexing::new(Sqlite)), "SELECT a[1] FROM t", Unsupported, "differently"),
+    ];
+    for (setup, text, kind, cause) in cases {
+        let error = setup.run(text).unwrap_err();
+        assert!(error.kind == kind && error.message.contains(cause), "{text}: {error:?}");
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(200))]
+
+    #[test]
+    fn a_template_fits_every_statement_of_its_shape(
+        values in [(r#"['"`\\${a ]{0,6}"#, any::<u32>(), select(vec![" ", "\n", " /* c */ "])), (r"[b']{0,90}", any::<u32>(), select(vec!["  ", " -- c\n"]))],
+        source in select(every_lexing()),
+        target in select(every_lexing()),
+    ) {
+        let setup = Setup { source, ..on(Trino).filter("id = 1").mask("upper({col})").to(target) };
+        let [first, second] = values.map(|(text, number, gap)| {
+            let text = source.literal(&text.into()).unwrap();
+            let item = format!("(SELECT {text} FROM{gap}emp{gap}e WHERE id = {number})");
+            lexed_in(source, &format!("{gap}SELECT {item},{gap}old.a FROM old{gap}LIMIT {number}"))
+        });
+        prop_assert_eq!(first.shape(), second.shape());
+        let own = setup.template(&second).unwrap().render(&second, &VALUES).unwrap();
+        prop_assert_eq!(setup.template(&first).unwrap().render(&second, &VALUES).unwrap(), &own);
+        let again = analyze(&crate::lex(own, target).unwrap().0).unwrap();
+        let mut tables: Vec<_> = again.tables.iter().map(|table| table.name.table.as_str()).collect();
+        tables.sort_unstable();
+        prop_assert_eq!(tables, ["emp", "new"]);
+    }
+}
