@@ -1,0 +1,41 @@
+//! Finds what a statement reads, writes and leaves behind. What it cannot read, it refuses.
+//!
+//! Three parts share the work, one level of brackets at a time:
+//!
+//! - A small grammar of our own reads statements and their clauses.
+//! - `sqlparser` reads join lists and select items, from our tokens (`parse`).
+//! - Expressions are scanned, not parsed (`expression`): every name in one counts as a column, and
+//!   every bracket that opens a query is read as one. So no operator can hide either.
+//!
+//! A backstop trusts none of them: each word that can bring in a table must have been accounted for.
+//! This module does not check syntax. Text that is harmless but wrong gets the engine's own error.
+
+mod columns;
+mod define;
+mod expression;
+mod facts;
+mod joins;
+mod parse;
+mod query;
+mod reader;
+mod scope;
+mod session;
+mod show;
+mod statement;
+mod tokens;
+mod write;
+
+pub use facts::{
+    Access, Analysis, Class, Privilege, Qualifier, SchemaRef, SessionValue, Site, TableRef,
+};
+use lakegate_model::Result;
+
+use crate::Lexed;
+
+/// Fails with [`ErrorKind::Unreadable`](lakegate_model::ErrorKind::Unreadable), naming the cause and the place.
+pub fn analyze(lexed: &Lexed) -> Result<Analysis> {
+    let tokens = tokens::Tokens::new(lexed)?;
+    let mut reader = reader::Reader::new(&tokens);
+    reader.statement()?;
+    reader.finish()
+}

@@ -1,0 +1,293 @@
+//! Queries: `WITH`, set operations, and the clauses of a `SELECT`.
+
+use lakegate_model::{Dialect, Pin, Result};
+
+use super::columns::Reach;
+use super::reader::Reader;
+use super::scope::{Cte, Relation, Role};
+use super::tokens::Tokens;
+use super::{Privilege, Site, parse};
+use crate::TokenKind;
+
+const MAX_CTES_IN_SIGHT: usize = 1000;
+
+const MYSQL_SELECT_MODIFIERS: &str = "ALL|DISTINCT|DISTINCTROW|HIGH_PRIORITY|STRAIGHT_JOIN|SQL_SMALL_RESULT|\
+    SQL_BIG_RESULT|SQL_BUFFER_RESULT|SQL_CACHE|SQL_NO_CACHE";
+
+impl Reader<'_> {
+    /// Reads the rest as a query. Returns the scope of its last term.
+    pub(super) fn query(&mut self) -> Result<usize> {
+        let outer_ctes = self.scopes.ctes.len();
+        let outer_reach = std::mem::replace(&mut self.scopes.reach, Reach::Outward);
+        self.with_clause()?;
+        let scope = loop {
+            let scope = self.until(self.find_where(is_set_operator), Self::term)?;
+            if !self.eat("UNION|EXCEPT|INTERSECT|MINUS") {
+                break scope;
+            }
+            self.eat("ALL|DISTINCT");
+        };
+        self.scopes.ctes.truncate(outer_ctes);
+        self.scopes.reach = outer_reach;
+        Ok(scope)
+    }
+
+    /// Brings the CTEs in sight, if there are any. One that is named before it is defined counts as a table.
+    pub(super) fn with_clause(&mut self) -> Result<()> {
+        if !self.eat("WITH") {
+            return Ok(());
+        }
+        let is_recursive = !self.sees("RECURSIVE AS|(") && self.eat("RECURSIVE");
+        loop {
+            if self.scopes.ctes.len() >= MAX_CTES_IN_SIGHT {
+                return Err(
+                    self.refuse(format_args!("a query may see at most {MAX_CTES_IN_SIGHT} CTEs"))
+                );
+            }
+            let name = self.name()?;
+            if !self.sees_query() {
+                self.column_names()?;
+            }
+            self.eat("AS");
+            let _ = self.eat("MATERIALIZED") || self.eat("NOT MATERIALIZED");
+            let body = self.at;
+            if !self.sees("(") {
+                return Err(self.refuse("expected a query in brackets"));
+            }
+            let outer = self.scopes.open(self.scopes.current);
+            let mut cte = Some(Cte { name, scope: self.scopes.current });
+            // SQLite needs no `RECURSIVE`. Without a union, a CTE cannot mean itself.
+            let has_union = self
+                .tokens
+                .level(self.tokens.inside(body))
+                .any(|at| self.tokens.key(at) == "UNION");
+            if has_union && (is_recursive || self.dialect == Dialect::Sqlite) {
+                self.scopes.ctes.extend(cte.take());
+            }
+            self.inside(body, Self::query)?;
+            self.scopes.ctes.extend(cte);
+            self.scopes.current = outer;
+            self.at = self.tokens.next(body);
+            if !self.eat(",") {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Takes a list in brackets of the columns that a statement defines or fills, if one is here.
+    pub(super) fn column_names(&mut self) -> Result<()> {
+        if !self.sees("(") {
+            return Ok(());
+        }
+        let open = self.at;
+        self.at = self.tokens.next(open);
+        self.inside(open, |list| {
+            if list.is_done() { Ok(()) } else { list.each(|name| name.written_column().map(drop)) }
+        })
+    }
+
+    /// Reads a column that gets a value. Returns the parts before its own name.
+    pub(super) fn written_column(&mut self) -> Result<Vec<String>> {
+        let (parts, tokens) = self.dotted::<4>()?;
+        self.scopes.refer(tokens, Role::Written);
+        Ok(parts.into_iter().take(3).filter(|part| !part.is_empty()).collect())
+    }
+
+    fn term(&mut self) -> Result<usize> {
+        let outer = self.scopes.open(self.scopes.current);
+        let first_table = self.found.tables.len();
+        if self.sees("(") {
+            // An `ORDER BY` after the bracket sees the tables inside it.
+            let inner = self.inside(self.at, Self::query)?;
+            self.scopes.open(inner);
+            self.at = self.tokens.next(self.at);
+        } else if self.eat("TABLE") {
+            let source = self.source(Site::Exposed)?;
+            self.add_relation(Relation { alias: None, source })?;
+            self.scopes.refer(0..0, Role::ReadsAll);
+        } else if self.eat("VALUES") {
+            self.scan_until(self.find_where(starts_clause))?;
+        } else if self.dialect == Dialect::Spark && self.eat("FROM") {
+            self.until(
+                self.find_where(|tokens, at| starts_clause(tokens, at) || tokens.is(at, "SELECT")),
+                Self::join_list,
+            )?;
+            self.until(self.find("SELECT"), Self::clauses)?;
+            self.select()?;
+        } else {
+            self.select()?;
+        }
+        if self.find_where(starts_lock) < self.end {
+            self.impure = true;
+            let locked = if self.scopes.tables().is_empty() {
+                (first_table..self.found.tables.len()).collect()
+            } else {
+                self.scopes.tables()
+            };
+            locked.into_iter().for_each(|table| self.make_target(table));
+        }
+        self.clauses()?;
+        Ok(std::mem::replace(&mut self.scopes.current, outer))
+    }
+
+    /// Reads from `SELECT` to the end of the join list.
+    fn select(&mut self) -> Result<()> {
+        self.expect("SELECT")?;
+        if self.dialect == Dialect::Mysql {
+            self.eat_modifiers(MYSQL_SELECT_MODIFIERS);
+            self.effects.counts_found_rows |= self.eat("SQL_CALC_FOUND_ROWS");
+            self.eat_modifiers(MYSQL_SELECT_MODIFIERS);
+        } else {
+            self.eat_modifiers("ALL|DISTINCT");
+        }
+        let from = self.find_where(starts_join_list);
+        // Words such as `offset` are columns in a select list, so only `INTO` ends one before `FROM`.
+        let list_end = if from < self.end {
+            self.find("INTO").min(from)
+        } else {
+            self.find_where(|tokens, at| at > self.at && starts_clause(tokens, at))
+        };
+        self.scopes.reach = Reach::Nearest;
+        self.until(list_end, Self::select_list)?;
+        self.scopes.reach = Reach::Outward;
+        if from < self.end {
+            self.until(from, Self::clauses)?;
+            self.expect("FROM")?;
+            self.until(self.find_where(starts_clause), Self::join_list)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn select_list(&mut self) -> Result<()> {
+        let using = self.find("USING");
+        if using < self.end {
+            return Err(self.tokens.refuse(using, "TRANSFORM runs a program on the engine"));
+        }
+        self.each(Self::select_item)
+    }
+
+    fn select_item(&mut self) -> Result<()> {
+        let (tokens, item) = (self.tokens, self.at..self.end);
+        if item.is_empty() {
+            return Err(self.refuse("expected a select item"));
+        }
+        let last = item.end - 1;
+        let name_end =
+            if tokens.is_name(item.start) { tokens.name_end(item.start) } else { item.start };
+        let is_column = name_end == item.end && !self.sees("CURRENT_USER");
+        let is_star = self.sees("*")
+            || tokens.is(name_end, ". *")
+            || tokens.is(last.saturating_sub(1), ". *");
+        if self.sees("*") {
+            self.scopes.refer(item.start..item.start + 1, Role::Read);
+        }
+        if !is_column && !is_star {
+            let may_be_alias = item.len() > 1 && (tokens.is_name(last) || tokens.is_string(last));
+            if may_be_alias && tokens.key_before(last) == "AS" {
+                self.claim(last..item.end);
+            } else if !(may_be_alias && parse::has_alias(tokens, item.clone())?)
+                && self.find("AS") == self.end
+            {
+                self.found.unnamed_items.push(item);
+            }
+        }
+        self.scan_rest()
+    }
+
+    /// Reads the rest as `WHERE`, `ORDER BY` and the other clauses that follow a join list.
+    pub(super) fn clauses(&mut self) -> Result<()> {
+        while !self.is_done() {
+            if !starts_clause(self.tokens, self.at) {
+                return Err(self.refuse("the gateway does not know this clause"));
+            }
+            let (word, start) = (self.key(), self.at);
+            let end = self.find_where(|tokens, at| at > start && starts_clause(tokens, at));
+            self.until(end, |clause| clause.clause(word))?;
+        }
+        Ok(())
+    }
+
+    fn clause(&mut self, word: &str) -> Result<()> {
+        // Where its word can be an alias, a comma would go on with the join list.
+        let takes_list = match word {
+            "WHERE" | "HAVING" | "QUALIFY" | "OFFSET" | "FETCH" => false,
+            "LIMIT" => matches!(self.dialect, Dialect::Mysql | Dialect::Sqlite),
+            _ => true,
+        };
+        if !takes_list && self.find(",") < self.end {
+            return Err(self.tokens.refuse(self.find(","), format_args!("{word} takes no list")));
+        }
+        if self.eat("INTO") {
+            return self.destination();
+        }
+        // Where the word is not reserved, it may be a column after all.
+        if !self.eat("_ BY")
+            && self.dialect == Dialect::Mysql
+            && word != "OFFSET"
+            && word != "QUALIFY"
+        {
+            self.eat("_");
+        }
+        self.scopes.reach = if word == "WHERE" { Reach::Nearest } else { Reach::Outward };
+        self.scan_rest()?;
+        self.scopes.reach = Reach::Outward;
+        Ok(())
+    }
+
+    fn destination(&mut self) -> Result<()> {
+        if self.dialect == Dialect::Mysql && self.eat("OUTFILE|DUMPFILE") {
+            self.need(Privilege::Files);
+            return self.scan_rest();
+        }
+        self.pin(Pin::UserVariable);
+        self.each(|variable| {
+            if variable.tokens.kind(variable.at) == Some(TokenKind::UserVariable)
+                && variable.eat("_")
+            {
+                return Ok(());
+            }
+            Err(variable.refuse("expected a user variable"))
+        })
+    }
+}
+
+fn is_set_operator(tokens: &Tokens, at: usize) -> bool {
+    matches!(tokens.key(at), "UNION" | "EXCEPT" | "INTERSECT" | "MINUS")
+        && tokens.starts_query(tokens.matched(at + 1, "ALL|DISTINCT").unwrap_or(at + 1))
+        // Spark's `SELECT minus FROM t` has no set operator.
+        && !(tokens.is(at + 1, "FROM") && tokens.is(at, "MINUS"))
+}
+
+fn starts_lock(tokens: &Tokens, at: usize) -> bool {
+    matches!(tokens.key(at), "FOR" | "LOCK")
+        && (tokens.is(at, "FOR UPDATE|SHARE") || tokens.is(at, "LOCK IN SHARE MODE"))
+}
+
+pub(super) fn starts_clause(tokens: &Tokens, at: usize) -> bool {
+    let counts = |at| matches!(tokens.kind(at), Some(TokenKind::Number | TokenKind::Parameter));
+    match tokens.key(at) {
+        "WHERE" | "HAVING" | "INTO" => true,
+        "LIMIT" => {
+            matches!(tokens.dialect, Dialect::Mysql | Dialect::Sqlite)
+                || tokens.starts_value(at + 1)
+                || counts(at + 1)
+                || tokens.is(at + 1, "ALL|(")
+        }
+        // An index hint has `FOR ORDER BY` too.
+        "GROUP" | "ORDER" | "SORT" | "CLUSTER" | "DISTRIBUTE" => {
+            tokens.is(at + 1, "BY") && tokens.key_before(at) != "FOR"
+        }
+        "WINDOW" => tokens.is(at + 1, "_ AS") && tokens.is_name(at + 1) && tokens.is(at + 3, "("),
+        "QUALIFY" => tokens.starts_value(at + 1),
+        "OFFSET" => counts(at + 1),
+        "FETCH" => tokens.is(at + 1, "FIRST|NEXT"),
+        "LATERAL" => {
+            tokens.is(at + 1, "VIEW") && (tokens.is(at + 2, "OUTER _ (") || tokens.is(at + 3, "("))
+        }
+        _ => starts_lock(tokens, at),
+    }
+}
+
+pub(super) fn starts_join_list(tokens: &Tokens, at: usize) -> bool {
+    tokens.key(at) == "FROM" && !tokens.is(at.saturating_sub(2), "IS|NOT DISTINCT FROM")
+}

@@ -1,0 +1,253 @@
+//! Which relations each part of a statement can see, and the names that it mentions there.
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+use lakegate_model::Dialect;
+
+use super::columns::{Block, ColumnUse, Mention, Reach, Seat};
+use super::reader::add;
+use super::tokens::Tokens;
+use super::{Access, Analysis, Qualifier, Site, TableRef, parse};
+
+pub(super) struct Scopes {
+    all: Vec<Scope>,
+    pub current: usize,
+    /// The common table expressions in sight, innermost last.
+    pub ctes: Vec<Cte>,
+    /// How the names that are being scanned resolve.
+    pub reach: Reach,
+    references: Vec<Reference>,
+}
+
+#[derive(Default)]
+pub(super) struct Scope {
+    /// The enclosing scope. A CTE's body also has the scopes around each use, where SQLite resolves its names.
+    pub parents: Vec<usize>,
+    pub relations: Vec<Relation>,
+    pub has_natural_join: bool,
+    /// Some column of a table here is out of sight or goes by another name.
+    pub hides_columns: bool,
+}
+
+pub(super) struct Cte {
+    pub name: String,
+    pub scope: usize,
+}
+
+pub(super) struct Relation {
+    pub alias: Option<String>,
+    pub source: Source,
+}
+
+pub(super) enum Source {
+    Table(usize),
+    /// With the table that the name would mean if it were written to.
+    Cte(Box<TableRef>),
+    Derived,
+}
+
+/// A column or a star. Scopes are still filling when one is met, so it is resolved at the end.
+struct Reference {
+    scope: usize,
+    tokens: Range<usize>,
+    reach: Reach,
+    role: Role,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Role {
+    Read,
+    /// The left side of an assignment, or a name in a column list.
+    Written,
+    /// Every column of the scope's tables is read, though no star says so.
+    ReadsAll,
+}
+
+impl Scopes {
+    pub fn new() -> Self {
+        Self {
+            all: vec![Scope::default()],
+            current: 0,
+            ctes: Vec::new(),
+            reach: Reach::Outward,
+            references: Vec::new(),
+        }
+    }
+
+    /// Makes a new scope the current one. Returns the one that was.
+    pub fn open(&mut self, parent: usize) -> usize {
+        self.all.push(Scope { parents: vec![parent], ..Scope::default() });
+        std::mem::replace(&mut self.current, self.all.len() - 1)
+    }
+
+    pub fn here(&mut self) -> &mut Scope {
+        &mut self.all[self.current]
+    }
+
+    pub fn enclosing(&self) -> usize {
+        self.all[self.current].parents.first().copied().unwrap_or_default()
+    }
+
+    pub fn note_cte_use(&mut self, body: usize) {
+        let around = self.enclosing();
+        if self.all[body].parents.last() != Some(&around) {
+            self.all[body].parents.push(around);
+        }
+    }
+
+    pub fn relations_in_sight(&self) -> usize {
+        self.outward(self.current).map(|scope| scope.relations.len()).sum()
+    }
+
+    /// The tables among the current scope's relations.
+    pub fn tables(&self) -> Vec<usize> {
+        self.all[self.current].relations.iter().filter_map(Relation::table).collect()
+    }
+
+    pub fn refer(&mut self, tokens: Range<usize>, role: Role) {
+        self.references.push(Reference { scope: self.current, tokens, reach: self.reach, role });
+    }
+
+    fn outward(&self, scope: usize) -> impl Iterator<Item = &Scope> {
+        std::iter::successors(self.all.get(scope), |scope| self.all.get(*scope.parents.first()?))
+    }
+
+    /// Fills in qualifiers and column use, and the `Select` of a table that is written and also read.
+    pub fn resolve(self, tokens: &Tokens, found: &mut Analysis) {
+        let mut mentions = HashSet::new();
+        for reference in &self.references {
+            let &Reference { scope, reach, role, .. } = reference;
+            let parts: Vec<_> =
+                reference.tokens.clone().step_by(2).map(|at| tokens.name(at)).collect();
+            let owner = self.owner(scope, &parts, tokens.dialect, &found.tables);
+            if let Some((Relation { alias: None, source: Source::Table(table) }, length)) = owner {
+                let start = reference.tokens.start;
+                found
+                    .qualifiers
+                    .push(Qualifier { table: *table, tokens: start..start + 2 * length - 1 });
+            }
+            let mut mention = |relation: Option<&String>, column: &str, reach| {
+                // These stand for a table's integer key, whichever column that is.
+                let is_row_id = match tokens.dialect {
+                    Dialect::Sqlite => {
+                        ["rowid", "oid", "_rowid_"].iter().any(|id| id.eq_ignore_ascii_case(column))
+                    }
+                    _ => column.eq_ignore_ascii_case("_rowid"),
+                };
+                let column = (!column.is_empty() && !is_row_id).then(|| column.to_owned());
+                mentions.insert(Mention {
+                    block: scope,
+                    relation: relation.cloned(),
+                    column,
+                    reach,
+                });
+            };
+            match (role, parts.as_slice(), owner) {
+                (Role::Written, ..) => {}
+                (Role::ReadsAll, ..) => mention(None, "", Reach::Block),
+                (_, [star], _) if star.is_empty() && !self.all[scope].relations.is_empty() => {
+                    mention(None, "", Reach::Block)
+                }
+                // An alias that is also a keyword may have been read as the keyword.
+                (_, _, Some((_, length))) if !parse::may_be_keyword(&parts[length - 1]) => {
+                    mention(Some(&parts[length - 1]), &parts[length], Reach::Outward);
+                    // `a.b` may also be a field of the column `a`, or go on from another relation.
+                    if matches!(tokens.dialect, Dialect::Spark | Dialect::Trino) {
+                        mention(None, &parts[0], Reach::Outward);
+                    }
+                    parts
+                        .windows(2)
+                        .for_each(|pair| mention(Some(&pair[0]), &pair[1], Reach::Outward));
+                }
+                (_, [column], _) => mention(None, column, reach),
+                _ => parts.iter().for_each(|part| mention(None, part, Reach::Outward)),
+            }
+        }
+        found.columns = self.column_use(mentions.into_iter().collect(), &found.tables);
+        for table in 0..found.tables.len() {
+            let is_row_write = |access: &Access| {
+                matches!(access, Access::Insert | Access::Update | Access::Delete)
+            };
+            if found.tables[table].access.iter().any(is_row_write) && found.columns.may_read(table)
+            {
+                add(&mut found.tables[table].access, Access::Select);
+            }
+        }
+    }
+
+    /// The nearest relation that a reference's first parts name, and how many parts that takes.
+    fn owner(
+        &self,
+        scope: usize,
+        parts: &[String],
+        dialect: Dialect,
+        tables: &[TableRef],
+    ) -> Option<(&Relation, usize)> {
+        // Only Spark and Trino go on past the column, into its fields.
+        let shortest = if matches!(dialect, Dialect::Spark | Dialect::Trino) {
+            1
+        } else {
+            parts.len().max(2) - 1
+        };
+        (shortest..parts.len().min(4)).rev().find_map(|length| {
+            let qualifier = &parts[..length];
+            let nearest = |same: fn(&str, &str) -> bool| {
+                let mut relations = self.outward(scope).flat_map(|scope| &scope.relations);
+                relations.find(|relation| relation.answers_to(qualifier, tables, same))
+            };
+            // MySQL tells `t` from `T` on most systems.
+            let exact = if dialect == Dialect::Mysql { nearest(|a, b| a == b) } else { None };
+            Some((exact.or_else(|| nearest(str::eq_ignore_ascii_case))?, length))
+        })
+    }
+
+    fn column_use(self, mentions: Vec<Mention>, tables: &[TableRef]) -> ColumnUse {
+        let unseated =
+            |table: &TableRef| if table.site == Site::Exposed { Seat::Whole } else { Seat::Unread };
+        let mut seats: Vec<_> = tables.iter().map(unseated).collect();
+        let mut blocks = vec![Block::default(); self.all.len()];
+        for (block, scope) in self.all.into_iter().enumerate() {
+            scope.parents.iter().for_each(|&parent| blocks[parent].children.push(block));
+            blocks[block].relations = scope.relations.iter().map(Relation::table).collect();
+            blocks[block].has_natural_join = scope.has_natural_join;
+            blocks[block].hides_columns = scope.hides_columns;
+            for Relation { alias, source } in scope.relations {
+                if let Source::Table(table) = source {
+                    seats[table] = Seat::In {
+                        block,
+                        label: alias.unwrap_or_else(|| tables[table].name.table.clone()),
+                    };
+                }
+            }
+        }
+        ColumnUse { blocks, seats, mentions }
+    }
+}
+
+impl Relation {
+    pub fn table(&self) -> Option<usize> {
+        if let Source::Table(table) = self.source { Some(table) } else { None }
+    }
+
+    pub fn answers_to(
+        &self,
+        qualifier: &[String],
+        tables: &[TableRef],
+        same: fn(&str, &str) -> bool,
+    ) -> bool {
+        let name = match (&self.alias, &self.source) {
+            (Some(alias), _) => return qualifier.last().is_some_and(|last| same(last, alias)),
+            (None, Source::Table(table)) => &tables[*table].name,
+            (None, Source::Cte(table)) => &table.name,
+            (None, Source::Derived) => return false,
+        };
+        let written = [&name.table, &name.schema, &name.catalog];
+        !qualifier.is_empty()
+            && qualifier
+                .iter()
+                .rev()
+                .zip(written)
+                .all(|(part, own)| own.is_empty() || same(part, own))
+    }
+}

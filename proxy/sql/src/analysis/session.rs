@@ -1,0 +1,309 @@
+//! `SET`, `USE`, transactions and table locks.
+
+use lakegate_model::{Dialect, Location, Pin, Result};
+
+use super::expression::system_variable;
+use super::reader::{Reader, add};
+use super::tokens::one_of;
+use super::{Access, Class, Privilege, SchemaRef, Site};
+use crate::TokenKind;
+
+/// Settings that decide how text is split into tokens.
+const LEXING_SETTINGS: &str =
+    "sql_mode old_mode character_set_client character_set_connection collation_connection";
+
+/// Session settings that reach replication, logs or other sessions.
+const PRIVILEGED_SETTINGS: &str = "sql_log_bin sql_log_off binlog_format binlog_row_image gtid_next gtid_domain_id \
+    gtid_seq_no server_id skip_replication wsrep_on pseudo_thread_id pseudo_slave_mode pseudo_replica_mode debug \
+    debug_dbug debug_sync";
+
+/// Settings that a statement uses up, or whose value reads back as something else. They cannot be replayed.
+const FLEETING_SETTINGS: &str = "insert_id last_insert_id identity timestamp rand_seed1 rand_seed2";
+
+const ENGINE_SETTINGS: &str =
+    "default_storage_engine default_tmp_storage_engine storage_engine enforce_storage_engine";
+
+/// Parts of the names of Spark settings that change how text is read, or what a name in it means.
+const SPARK_READING_SETTINGS: &str = "parser. doublequoted reservedkeywords variable.substitute runsqlonfiles \
+    scripting casesensitive catalog cteprecedence globaltemp hivevar";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Lifetime {
+    Statement,
+    Session,
+    Server,
+}
+
+impl Reader<'_> {
+    pub(super) fn set(&mut self) -> Result<()> {
+        self.label("set", Class::Session);
+        self.expect("SET")?;
+        let named = self.tokens.matched(self.at, "SESSION|LOCAL").unwrap_or(self.at);
+        if self.tokens.name(named).eq_ignore_ascii_case("lakegate")
+            && self.tokens.is(named + 1, ".")
+        {
+            return self.scan_rest();
+        }
+        if self.sees("ROLE|PASSWORD")
+            || self.sees("DEFAULT ROLE")
+            || self.sees("RESOURCE GROUP")
+            || self.sees("SESSION AUTHORIZATION")
+        {
+            return self.administration();
+        }
+        match self.dialect {
+            Dialect::Mysql | Dialect::Sqlite => self.set_variables(),
+            Dialect::Spark | Dialect::Trino => self.set_property(),
+        }
+    }
+
+    fn set_variables(&mut self) -> Result<()> {
+        if self.eat("TRANSACTION") {
+            self.pin(Pin::NextTransaction);
+            return self.characteristics().map(drop);
+        }
+        if self.eat("GLOBAL|PERSIST|PERSIST_ONLY TRANSACTION") {
+            self.need(Privilege::Administration);
+            return self.characteristics().map(drop);
+        }
+        if self.eat("SESSION|LOCAL TRANSACTION") {
+            self.characteristics()?.into_iter().for_each(|name| self.assigns(name));
+            return Ok(());
+        }
+        // `GLOBAL` and `SESSION` hold for the assignments after theirs too.
+        let mut lifetime = Lifetime::Session;
+        self.each(|assignment| {
+            if assignment.eat("GLOBAL|PERSIST|PERSIST_ONLY") {
+                lifetime = Lifetime::Server;
+            } else if assignment.eat("SESSION|LOCAL") {
+                lifetime = Lifetime::Session;
+            }
+            assignment.assignment(lifetime)
+        })
+    }
+
+    /// Returns the settings that the list stands for.
+    fn characteristics(&mut self) -> Result<Vec<&'static str>> {
+        let mut settings = Vec::new();
+        self.each(|item| {
+            if item.eat("READ ONLY|WRITE") {
+                settings.push("transaction_read_only");
+                return Ok(());
+            }
+            settings.push("transaction_isolation");
+            item.expect("ISOLATION LEVEL")?;
+            if item.eat("SERIALIZABLE") || item.eat("REPEATABLE READ") {
+                Ok(())
+            } else {
+                item.expect("READ COMMITTED|UNCOMMITTED")
+            }
+        })?;
+        Ok(settings)
+    }
+
+    fn assignment(&mut self, lifetime: Lifetime) -> Result<()> {
+        if lifetime != Lifetime::Statement
+            && (self.eat("NAMES|CHARSET") || self.eat("CHARACTER|CHAR SET"))
+        {
+            for name in [
+                "character_set_client",
+                "character_set_results",
+                "character_set_connection",
+                "collation_connection",
+            ] {
+                self.assigns(name);
+            }
+            return self.scan_rest();
+        }
+        match self.tokens.kind(self.at) {
+            Some(TokenKind::UserVariable) => {
+                self.eat("_");
+                self.pin(Pin::UserVariable);
+                self.expect("=|:=")?;
+            }
+            Some(TokenKind::SystemVariable) => {
+                let (scope, name) = system_variable(self.tokens.lexed.raw(self.at));
+                self.eat("_");
+                let is_characteristic = one_of(
+                    &name,
+                    "transaction_isolation transaction_read_only tx_isolation tx_read_only",
+                );
+                match scope.as_str() {
+                    _ if lifetime == Lifetime::Statement => self.setting(&name, lifetime)?,
+                    // With `@@` and no scope, these are `SET TRANSACTION`.
+                    "" if is_characteristic => {
+                        self.pin(Pin::NextTransaction);
+                        self.setting(&name, Lifetime::Session)?;
+                    }
+                    "" | "session" | "local" => self.setting(&name, Lifetime::Session)?,
+                    _ => self.setting(&name, Lifetime::Server)?,
+                }
+            }
+            _ => {
+                let name = self.name()?.to_ascii_lowercase();
+                self.setting(&name, lifetime)?;
+            }
+        }
+        self.scan_rest()
+    }
+
+    /// Takes the `=` after a setting's name.
+    fn setting(&mut self, name: &str, lifetime: Lifetime) -> Result<()> {
+        // Drivers write the name into SQL, and engines may fold other letters into these.
+        if name.is_empty()
+            || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.'))
+        {
+            return Err(self.refuse("expected the name of a setting before this"));
+        }
+        if lifetime == Lifetime::Statement && one_of(name, LEXING_SETTINGS) {
+            return Err(self.refuse(format_args!(
+                "SET STATEMENT cannot set {name}, which changes how text is read"
+            )));
+        }
+        self.expect("=|:=")?;
+        if one_of(name, ENGINE_SETTINGS) {
+            self.storage_engine(self.at);
+        }
+        let is_computed_engine = one_of(name, ENGINE_SETTINGS) && self.at + 1 != self.end;
+        if lifetime == Lifetime::Server || one_of(name, PRIVILEGED_SETTINGS) || is_computed_engine {
+            self.need(Privilege::Administration);
+        }
+        match lifetime {
+            Lifetime::Session if one_of(name, FLEETING_SETTINGS) => self.pin(Pin::Unknown),
+            Lifetime::Session => {
+                // Each of these changes the other.
+                if one_of(name, "character_set_connection collation_connection") {
+                    self.assigns("character_set_connection");
+                    self.assigns("collation_connection");
+                }
+                self.assigns(name);
+            }
+            Lifetime::Statement | Lifetime::Server => {}
+        }
+        Ok(())
+    }
+
+    fn assigns(&mut self, name: &str) {
+        add(&mut self.effects.settings, name.to_owned());
+    }
+
+    /// Takes MariaDB's `SET STATEMENT a = 1 FOR`.
+    pub(super) fn statement_settings(&mut self) -> Result<()> {
+        self.expect("SET STATEMENT")?;
+        self.until(self.find("FOR"), |list| {
+            list.each(|item| item.assignment(Lifetime::Statement))
+        })?;
+        self.expect("FOR")?;
+        // The gateway answers these itself, and would not find them here.
+        if self.sees("KILL|USE") {
+            return Err(self.refuse("send this statement without SET STATEMENT"));
+        }
+        Ok(())
+    }
+
+    /// Spark's `SET a.b = c` and `SET TIME ZONE`, and Trino's `SET SESSION a.b = c`.
+    fn set_property(&mut self) -> Result<()> {
+        if self.eat("TIME ZONE") {
+            self.assigns(if self.dialect == Dialect::Spark {
+                "spark.sql.session.timezone"
+            } else {
+                "time_zone"
+            });
+            return self.scan_rest();
+        }
+        if self.dialect == Dialect::Trino {
+            self.expect("SESSION")?;
+        }
+        let start = self.at;
+        let name = self.dotted::<12>()?.0.join(".").trim_start_matches('.').to_ascii_lowercase();
+        if self.dialect == Dialect::Spark {
+            if SPARK_READING_SETTINGS.split_ascii_whitespace().any(|part| name.contains(part)) {
+                return Err(self
+                    .tokens
+                    .refuse(start, "this setting changes how later statements are read"));
+            }
+            // Without a value it shows one. Outside SQL's own, settings hold paths, classes and keys.
+            if !name.starts_with("spark.sql.") {
+                self.need(Privilege::Administration);
+            }
+            if self.is_done() {
+                return Ok(());
+            }
+        }
+        self.expect("=")?;
+        self.assigns(&name);
+        self.scan_rest()
+    }
+
+    pub(super) fn use_schema(&mut self) -> Result<()> {
+        self.label("use", Class::Session);
+        self.expect("USE")?;
+        if self.sees("CATALOG _") {
+            self.eat("CATALOG");
+            let name = Location::new(self.name()?, "");
+            self.found.schemas.push(SchemaRef {
+                name,
+                access: Access::Use,
+                tokens: Some(self.at - 1..self.at),
+            });
+            return Ok(());
+        }
+        if self.sees("DATABASE|SCHEMA|NAMESPACE _") {
+            self.eat("_");
+        }
+        self.schema(Access::Use).map(drop)
+    }
+
+    pub(super) fn transaction(&mut self) -> Result<()> {
+        let kind = match self.key() {
+            "BEGIN" | "START" => "begin",
+            "COMMIT" | "END" => "commit",
+            "SAVEPOINT" => "savepoint",
+            "RELEASE" => "release_savepoint",
+            _ if self.find("TO") < self.end => "rollback_to_savepoint",
+            _ => "rollback",
+        };
+        self.label(kind, Class::Session);
+        self.eat("_");
+        match kind {
+            "savepoint" => self.name().map(drop),
+            "release_savepoint" | "rollback_to_savepoint" => {
+                self.eat_modifiers("WORK|TRANSACTION|TO");
+                if self.sees("SAVEPOINT _") {
+                    self.eat("SAVEPOINT");
+                }
+                self.name().map(drop)
+            }
+            _ => {
+                while self.eat("NO RELEASE") || self.eat(TRANSACTION_WORDS) {}
+                if self.sees("RELEASE") {
+                    return Err(
+                        self.refuse("RELEASE would close the gateway's connection to the engine")
+                    );
+                }
+                Ok(())
+            }
+        }
+    }
+
+    pub(super) fn table_locks(&mut self) -> Result<()> {
+        if self.eat("UNLOCK _") {
+            self.label("unlock_tables", Class::Session);
+            self.effects.unlocks_tables = true;
+            return Ok(());
+        }
+        self.label("lock_tables", Class::Session);
+        self.expect("LOCK _")?;
+        self.pin(Pin::TableLock);
+        self.each(|lock| {
+            // A write lock keeps everyone else out, as a write does.
+            let access =
+                if lock.find("WRITE") < lock.end { Access::Update } else { Access::Select };
+            lock.table(&[access], Site::Named)?;
+            lock.scan_rest()
+        })
+    }
+}
+
+const TRANSACTION_WORDS: &str = ",|WORK|TRANSACTION|DEFERRED|IMMEDIATE|EXCLUSIVE|WITH|CONSISTENT|SNAPSHOT|READ|ONLY|\
+    WRITE|AND|NO|CHAIN|ISOLATION|LEVEL|COMMITTED|UNCOMMITTED|REPEATABLE|SERIALIZABLE";

@@ -1,0 +1,213 @@
+//! `SHOW`, `DESCRIBE` and `EXPLAIN`.
+
+use lakegate_model::{Dialect, Pin, Result};
+
+use super::reader::Reader;
+use super::{Access, Class, Privilege, Site};
+
+/// What a `SHOW` is about.
+#[derive(Clone, Copy)]
+enum Subject {
+    Server,
+    /// Other users' statements, accounts or replication.
+    Secrets,
+    /// The schema after `FROM` or `IN`, or else the current one.
+    Schema,
+    /// The table after `FROM` or `IN`, which a second `FROM` may place in a schema.
+    TableAfterFrom,
+    Table,
+    /// A table's statistics or partitions, which hold some of its values.
+    TableValues,
+    NamedSchema,
+    /// A stored program, which belongs to a schema.
+    Program,
+}
+
+/// The first pattern that fits decides.
+const FORMS: &[(&str, &str, Subject)] = &[
+    ("TABLES|VIEWS", "show_tables", Subject::Schema),
+    ("TABLE STATUS|EXTENDED", "show_table_status", Subject::Schema),
+    ("TRIGGERS", "show_triggers", Subject::Schema),
+    ("EVENTS", "show_events", Subject::Schema),
+    ("DATABASES|SCHEMAS|NAMESPACES", "show_databases", Subject::Server),
+    ("CATALOGS", "show_catalogs", Subject::Server),
+    ("COLUMNS|FIELDS", "show_columns", Subject::TableAfterFrom),
+    ("INDEX|INDEXES|KEYS", "show_index", Subject::TableAfterFrom),
+    ("CREATE TABLE|SEQUENCE", "show_create_table", Subject::Table),
+    ("CREATE VIEW", "show_create_view", Subject::Table),
+    ("CREATE MATERIALIZED VIEW", "show_create_view", Subject::Table),
+    ("CREATE DATABASE|SCHEMA", "show_create_database", Subject::NamedSchema),
+    ("CREATE PROCEDURE|FUNCTION|TRIGGER|EVENT|PACKAGE", "show_create_program", Subject::Program),
+    ("PROCEDURE|FUNCTION CODE", "show_create_program", Subject::Program),
+    ("TBLPROPERTIES", "show_properties", Subject::Table),
+    ("PARTITIONS FROM", "show_partitions", Subject::TableValues),
+    ("PARTITIONS", "show_partitions", Subject::TableValues),
+    ("STATS FOR", "show_stats", Subject::TableValues),
+    ("VARIABLES", "show_variables", Subject::Server),
+    ("STATUS", "show_status", Subject::Server),
+    ("WARNINGS|ERRORS", "show_warnings", Subject::Server),
+    ("COUNT ( WARNINGS|ERRORS", "show_warnings", Subject::Server),
+    ("PROCEDURE|FUNCTION|PACKAGE STATUS", "show", Subject::Server),
+    ("PACKAGE BODY STATUS", "show", Subject::Server),
+    ("CHARACTER|CHAR SET", "show", Subject::Server),
+    ("USER|SYSTEM|ALL FUNCTIONS", "show", Subject::Server),
+    ("CURRENT NAMESPACE", "show", Subject::Server),
+    (
+        "CHARSET|COLLATION|ENGINES|PLUGINS|PRIVILEGES|LOCALES|FUNCTIONS|AUTHORS|CONTRIBUTORS",
+        "show",
+        Subject::Server,
+    ),
+    ("PROCESSLIST", "show_processlist", Subject::Secrets),
+    ("GRANTS", "show_grants", Subject::Secrets),
+    ("CREATE USER|SERVER", "show", Subject::Secrets),
+    (
+        "ENGINE|BINARY|BINLOG|RELAYLOG|MASTER|SLAVE|REPLICA|REPLICAS|ALL|OPEN|PROFILE|PROFILES",
+        "show",
+        Subject::Secrets,
+    ),
+    (
+        "EXPLAIN|ANALYZE|ROLE|ROLES|CURRENT|FRONTENDS|BACKENDS|PROC|WSREP_STATUS|WSREP_MEMBERSHIP",
+        "show",
+        Subject::Secrets,
+    ),
+    (
+        "USER_STATISTICS|CLIENT_STATISTICS|TABLE_STATISTICS|INDEX_STATISTICS",
+        "show",
+        Subject::Secrets,
+    ),
+];
+
+impl Reader<'_> {
+    pub(super) fn show(&mut self) -> Result<()> {
+        self.expect("SHOW")?;
+        if self.dialect == Dialect::Trino && self.eat("SESSION") {
+            return self.unread("show_variables", Class::Metadata);
+        }
+        self.eat_modifiers("EXTENDED|FULL|GLOBAL|SESSION|LOCAL|STORAGE");
+        let Some(&(_, kind, subject)) = FORMS.iter().find(|(pattern, ..)| self.eat(pattern)) else {
+            return Err(self.refuse("the gateway does not know this form of SHOW"));
+        };
+        match subject {
+            Subject::Server => {
+                if self.eat("FROM|IN") {
+                    self.dotted::<2>()?;
+                }
+            }
+            Subject::Secrets => {
+                self.need(Privilege::Administration);
+                if self.eat("ON") {
+                    self.eat("TABLE");
+                    self.table(&[Access::Describe], Site::Named)?;
+                }
+                let from = self.find("FROM");
+                self.claim(from..from + 1);
+            }
+            Subject::Schema if self.eat("FROM|IN") => drop(self.schema(Access::Describe)?),
+            Subject::Schema => self.current_schema(Access::Describe),
+            Subject::TableAfterFrom => {
+                self.expect("FROM|IN")?;
+                let table = self.table(&[Access::Describe], Site::Named)?;
+                if self.eat("FROM|IN") {
+                    // The two names stand as one, so that a new name can take the place of both.
+                    let ([catalog, schema], tokens) = self.dotted()?;
+                    let table = &mut self.found.tables[table];
+                    (table.name.catalog, table.name.schema, table.tokens.end) =
+                        (catalog, schema, tokens.end);
+                }
+            }
+            Subject::Table => drop(self.table(&[Access::Describe], Site::Named)?),
+            Subject::TableValues if self.sees_query() => {
+                self.scan_rest()?;
+                self.expose_from(0);
+            }
+            Subject::TableValues => drop(self.table(&[Access::Select], Site::Exposed)?),
+            Subject::NamedSchema => {
+                self.eat("IF NOT EXISTS");
+                self.schema(Access::Describe)?;
+            }
+            Subject::Program => {
+                self.need(Privilege::Procedures);
+                self.dotted::<3>()?;
+            }
+        }
+        self.unread(kind, Class::Metadata)
+    }
+
+    pub(super) fn describe(&mut self) -> Result<()> {
+        let is_explain = self.sees("EXPLAIN");
+        self.eat("_");
+        let options = match self.dialect {
+            Dialect::Mysql => "EXTENDED|PARTITIONS|VERBOSE",
+            Dialect::Spark => "EXTENDED|FORMATTED|CODEGEN|COST|LOGICAL|QUERY",
+            Dialect::Trino => "VERBOSE",
+            Dialect::Sqlite => "QUERY|PLAN",
+        };
+        let runs = self.eat("ANALYZE");
+        // An option's word that ends the statement is a table's name.
+        while self.sees("_ _") && self.eat(options) || self.eat("FORMAT = _") {}
+        if self.dialect == Dialect::Trino
+            && self.sees("(")
+            && self.tokens.is(self.at + 1, "TYPE|FORMAT")
+        {
+            self.scan_until(self.tokens.next(self.at))?;
+        }
+        if self.eat("INTO _") {
+            self.pin(Pin::UserVariable);
+        }
+        if self.eat("FOR CONNECTION") {
+            self.need(Privilege::Administration);
+            return self.unread("explain", Class::Metadata);
+        }
+        let is_spark_table = self.dialect == Dialect::Spark && !is_explain && self.eat("TABLE");
+        if !is_spark_table
+            && (self.sees_query() || self.sees("INSERT|REPLACE|UPDATE|DELETE|MERGE _"))
+        {
+            return self.explained(runs);
+        }
+        if is_explain && self.dialect != Dialect::Mysql {
+            return Err(self.refuse("the gateway explains only queries and changes to rows"));
+        }
+        if self.dialect == Dialect::Trino && self.sees("INPUT|OUTPUT _") {
+            return Err(self.refuse("this describes text that the gateway does not see"));
+        }
+        if self.dialect == Dialect::Spark && !is_spark_table {
+            if self.sees("FUNCTION _") {
+                return self.unread("describe_function", Class::Metadata);
+            }
+            if self.sees("DATABASE|SCHEMA|NAMESPACE _") {
+                self.eat("_");
+                self.eat("EXTENDED");
+                self.label("describe_database", Class::Metadata);
+                return self.schema(Access::Describe).map(drop);
+            }
+        }
+        self.described_table()
+    }
+
+    fn described_table(&mut self) -> Result<()> {
+        self.label("describe", Class::Metadata);
+        if self.dialect == Dialect::Spark && self.sees("EXTENDED|FORMATTED _") {
+            self.eat("_");
+        }
+        let table = self.table(&[Access::Describe], Site::Named)?;
+        if self.dialect == Dialect::Spark && !self.is_done() {
+            // Of a column, Spark shows the least and the greatest value.
+            self.add_access(table, Access::Select);
+            self.found.tables[table].site = Site::Exposed;
+            return self.scan_rest();
+        }
+        // MySQL takes one column or pattern.
+        if !self.sees("(") {
+            self.eat("_");
+        }
+        Ok(())
+    }
+
+    /// Reads the statement after `EXPLAIN`. It needs all that it would need to run.
+    pub(super) fn explained(&mut self, runs: bool) -> Result<()> {
+        self.query_or_write()?;
+        let writes = runs && (self.found.class == Class::Write || self.impure);
+        self.label("explain", if writes { Class::Write } else { Class::Metadata });
+        Ok(())
+    }
+}

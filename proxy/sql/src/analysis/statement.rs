@@ -1,0 +1,191 @@
+//! Tells statements apart by their first words.
+
+use lakegate_model::{Dialect, Pin, Result};
+
+use super::reader::Reader;
+use super::tokens::one_of;
+use super::{Access, Class, Privilege, Site};
+
+impl Reader<'_> {
+    pub(super) fn statement(&mut self) -> Result<()> {
+        self.eat_modifiers("");
+        if self.dialect == Dialect::Mysql
+            && self.sees("SET STATEMENT")
+            && !self.sees("SET STATEMENT =|:=")
+        {
+            self.statement_settings()?;
+        }
+        if let Some(cause) = self.refusal() {
+            return Err(self.refuse(cause));
+        }
+        match self.key() {
+            "SET" => self.set(),
+            "USE" => self.use_schema(),
+            "BEGIN" | "COMMIT" | "ROLLBACK" | "SAVEPOINT" | "RELEASE" | "END" => self.transaction(),
+            "START" if self.sees("START TRANSACTION") => self.transaction(),
+            "LOCK" | "UNLOCK" if self.sees("_ TABLE|TABLES") => self.table_locks(),
+            "KILL" => self.unread("kill", Class::Session),
+            "HELP" => self.unread("help", Class::Metadata),
+            "SHOW" => self.show(),
+            "DESCRIBE" | "DESC" | "EXPLAIN" => self.describe(),
+            "CREATE" | "ALTER" | "DROP" | "RENAME" if self.sees("_ USER|ROLE") => {
+                self.administration()
+            }
+            "CREATE" | "ALTER" | "DROP" | "RENAME" | "TRUNCATE" | "COMMENT" => self.definition(),
+            "ANALYZE" | "OPTIMIZE" | "CHECK" | "CHECKSUM" | "REPAIR" | "MSCK" | "REFRESH" => {
+                self.maintenance()
+            }
+            "LOAD" => self.load(),
+            "CALL" => self.call_procedure(),
+            "DO" => {
+                self.label("do", Class::Write);
+                self.eat("DO");
+                self.scan_rest()
+            }
+            "GRANT" | "REVOKE" | "DENY" => self.grant(),
+            "FLUSH" => self.flush(),
+            key if self.dialect == Dialect::Mysql && one_of(key, SERVER_COMMANDS) => {
+                self.administration()
+            }
+            _ => self.query_or_write(),
+        }
+    }
+
+    pub(super) fn query_or_write(&mut self) -> Result<()> {
+        self.with_clause()?;
+        match self.key() {
+            "INSERT" | "REPLACE" => self.insert(),
+            "UPDATE" => self.update(),
+            "DELETE" => self.delete(),
+            "MERGE" => self.merge(),
+            "FROM"
+                if self.dialect == Dialect::Spark
+                    && self.find("INSERT INTO|OVERWRITE") < self.end =>
+            {
+                Err(self.refuse("write FROM ... INSERT as INSERT ... SELECT"))
+            }
+            _ if self.sees_query() => {
+                self.label("select", Class::Read);
+                self.query().map(drop)
+            }
+            _ => Err(self.refuse("the gateway does not know this statement")),
+        }
+    }
+
+    /// Why a statement is one that the gateway cannot judge.
+    fn refusal(&self) -> Option<&'static str> {
+        Some(match self.key() {
+            "PREPARE" | "EXECUTE" | "DEALLOCATE" => {
+                "PREPARE and EXECUTE run text that the gateway does not see; use the driver's prepared statements"
+            }
+            "HANDLER" => "HANDLER reads a table under another name; use SELECT",
+            "XA" => "XA transactions outlive their connection, and are not supported",
+            "BEGIN" if !self.sees("BEGIN NOT ATOMIC") && self.dialect != Dialect::Spark => {
+                return None;
+            }
+            "BEGIN" | "IF" | "CASE" | "LOOP" | "WHILE" | "REPEAT" | "FOR" | "DECLARE" => {
+                "compound statements are not supported; send each statement by itself"
+            }
+            "ATTACH" | "DETACH" | "VACUUM" => "ATTACH, DETACH and VACUUM reach the engine's files",
+            "PRAGMA" => "PRAGMA reaches SQLite's internals",
+            "CACHE" | "UNCACHE" => "CACHE keeps a table's rows where other sessions find them",
+            _ => return None,
+        })
+    }
+
+    /// For a statement that never reaches an engine, or holds nothing to judge. The backstop still applies.
+    pub(super) fn unread(&mut self, kind: &'static str, class: Class) -> Result<()> {
+        self.label(kind, class);
+        self.scan_rest()
+    }
+
+    fn call_procedure(&mut self) -> Result<()> {
+        self.label("call", Class::Write);
+        self.found.changes_schema = true;
+        self.expect("CALL")?;
+        self.dotted::<3>()?;
+        self.stored_code();
+        self.scan_rest()
+    }
+
+    pub(super) fn administration(&mut self) -> Result<()> {
+        self.label("administration", Class::Write);
+        self.need(Privilege::Administration);
+        self.pin(Pin::Unknown);
+        let tokens = self.tokens;
+        tokens
+            .level(self.at..self.end)
+            .filter(|&at| tokens.is(at, "FROM"))
+            .for_each(|at| self.claim(at..at + 1));
+        self.scan_rest()
+    }
+
+    fn grant(&mut self) -> Result<()> {
+        let kind = if self.sees("GRANT") { "grant" } else { "revoke" };
+        let on = self.find("ON");
+        if on < self.end {
+            // The privileges have names such as `SELECT`.
+            self.claim(self.at..on);
+            self.at = on + 1;
+            let is_table =
+                self.eat("TABLE") || !self.sees("SCHEMA|DATABASE|FUNCTION|PROCEDURE|PACKAGE");
+            if is_table
+                && self.tokens.is_name(self.at)
+                && !self.tokens.is(self.tokens.name_end(self.at), ".")
+            {
+                self.table(&[Access::Alter], Site::Named)?;
+            }
+        }
+        self.administration()?;
+        self.found.kind = kind;
+        Ok(())
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        self.eat_modifiers("FLUSH|NO_WRITE_TO_BINLOG|LOCAL");
+        if self.eat("TABLE|TABLES") && !self.is_done() && !self.sees("WITH|FOR") {
+            self.tables(&[Access::Alter], &Site::Named)?;
+        }
+        self.administration()?;
+        self.found.kind = "flush";
+        Ok(())
+    }
+
+    fn maintenance(&mut self) -> Result<()> {
+        let verb = self.key();
+        self.eat("_");
+        self.eat_modifiers(if self.dialect == Dialect::Mysql {
+            "NO_WRITE_TO_BINLOG|LOCAL"
+        } else {
+            ""
+        });
+        if verb == "MSCK" {
+            self.eat("REPAIR");
+        }
+        let names_tables = self.eat("TABLE|TABLES")
+            || self.dialect == Dialect::Mysql && self.eat("VIEW")
+            || self.eat("MATERIALIZED VIEW");
+        if !names_tables && verb == "ANALYZE" && self.dialect == Dialect::Mysql {
+            // MariaDB runs the statement, and reports on its plan.
+            self.eat("FORMAT = _");
+            return self.explained(true);
+        }
+        if !names_tables && (verb != "ANALYZE" || self.dialect != Dialect::Trino) {
+            return Err(self.refuse("expected TABLE"));
+        }
+        let (kind, class, access, site) = match verb {
+            "CHECKSUM" => ("checksum_table", Class::Read, Access::Select, Site::Exposed),
+            "CHECK" => ("check_table", Class::Metadata, Access::Select, Site::Named),
+            "ANALYZE" => ("analyze_table", Class::Write, Access::Select, Site::Named),
+            "REFRESH" => ("refresh_table", Class::Write, Access::Alter, Site::Named),
+            "OPTIMIZE" => ("optimize_table", Class::Write, Access::Alter, Site::Named),
+            _ => ("repair_table", Class::Write, Access::Alter, Site::Named),
+        };
+        self.tables(&[access], &site)?;
+        self.unread(kind, class)
+    }
+}
+
+/// First words of MySQL's statements about replication, plugins and the server itself.
+const SERVER_COMMANDS: &str =
+    "START STOP CHANGE RESET PURGE INSTALL UNINSTALL SHUTDOWN RESTART CLONE BACKUP LOCK UNLOCK";
