@@ -1,9 +1,12 @@
 use std::path::Path;
+use std::sync::Arc;
 
 use lakegate_host::{Chain, Observed, SessionChoice, Statement, Verdict};
-use lakegate_model::{Client, Credential, ErrorKind, Identity, Location, Login, Secret, TableName};
+use lakegate_model::{
+    Column, Credential, DataType, ErrorKind, Identity, Location, Login, TableName,
+};
 
-use crate::{load, statement};
+use crate::{load, login, statement};
 
 const CONFIG: &str = r#"
 [[plugins]]
@@ -31,11 +34,6 @@ config.rules = [{ catalog = "shop", pool = ["olap", "spare"] }]
 
 async fn chain() -> Chain {
     load(CONFIG, Path::new("")).await.unwrap()
-}
-
-fn login(user: &str, token: &str) -> Login {
-    let credential = Credential::Token(Secret::new(token));
-    Login { user: user.into(), credential, client: Client::default() }
 }
 
 #[tokio::test]
@@ -125,5 +123,42 @@ async fn a_bad_entry_is_named_and_its_secrets_are_not() {
         assert_eq!(error.index, 4);
         assert!(error.message.starts_with(&format!("plugin {module}: ")), "{error}");
         assert!(error.message.contains(want) && !error.message.contains("hunter2"), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn a_policy_judges_the_columns_that_are_read() {
+    let policies = r#"{"policies": [{
+        "id": 1, "name": "ids", "service": "trino", "isEnabled": true,
+        "resources": {
+            "catalog": {"values": ["shop"]}, "schema": {"values": ["test"]},
+            "table": {"values": ["emp"]}, "column": {"values": ["id"]}
+        },
+        "policyItems": [{"users": ["analyst"], "accesses": [{"type": "select", "isAllowed": true}]}]
+    }]}"#;
+    let config = "[[plugins]]
+        module = 'table-coordinates'
+        [[plugins]]
+        module = 'ranger-policy'
+        config.services = [{ type = 'trino', source = 'policies' }]
+        sources.policies = { file = 'policies.json' }";
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("policies.json"), policies).unwrap();
+    let chain = load(config, folder.path()).await.unwrap();
+
+    let emp = TableName::new("shop", "test", "emp");
+    let columns = ["id", "ssn"].map(|name| Column::new(name, DataType::TEXT));
+    let cases = [("SELECT id FROM emp", true), ("SELECT id FROM emp WHERE ssn = '1'", false)];
+    for (sql, is_allowed) in cases {
+        let mut statement = statement(sql);
+        let first = chain.judge(statement.clone()).await.unwrap();
+        assert_eq!(first.verdict, Verdict::Need(vec![emp.clone()]));
+        statement.known.insert(emp.clone(), Arc::new(columns.iter().cloned().collect()));
+        match chain.judge(statement).await.unwrap().verdict {
+            Verdict::Deny { reason, .. } => {
+                assert!(!is_allowed && reason.contains("ssn"), "{reason}")
+            }
+            verdict => assert!(is_allowed && verdict == Verdict::Allow, "{sql}: {verdict:?}"),
+        }
     }
 }

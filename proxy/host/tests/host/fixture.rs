@@ -1,12 +1,12 @@
-//! Plugins whose statement hook is a few lines of WAT.
+//! Plugins whose one hook is a few lines of WAT.
 
 use lakegate_host::{Chain, LoadError};
 use wit_component::{ComponentEncoder, StringEncoding, embed_component_metadata};
 
-/// `$caller` and `$statement` are the handles, and address 512 is for results.
+/// The handles are `$caller` and `$login`, `$session` or `$statement`. Address 512 is for results.
 const MODULE: &str = r#"(module
     (import "HOST" "[resource-drop]caller" (func $drop_caller (param i32)))
-    (import "HOST" "[resource-drop]statement" (func $drop_statement (param i32)))
+    (import "HOST" "[resource-drop]SUBJECT" (func $drop_subject (param i32)))
     (import "HOST" "[method]caller.user" (func $user (param i32 i32)))
     (import "HOST" "[method]caller.client" (func $client (param i32 i32 i32 i32)))
     (import "HOST" "[method]caller.now" (func $now (param i32) (result i64)))
@@ -17,6 +17,9 @@ const MODULE: &str = r#"(module
     (import "HOST" "[method]statement.filter" (func $filter (param i32 i32 i32 i32)))
     (import "HOST" "[method]statement.mask" (func $mask (param i32 i32 i32 i32 i32 i32)))
     (import "HOST" "[method]statement.annotate" (func $annotate (param i32 i32 i32 i32 i32)))
+    (import "HOST" "[method]session.deny" (func $deny_session (param i32 i32 i32)))
+    (import "HOST" "[method]session.set-pool" (func $set_pool (param i32 i32 i32)))
+    (import "HOST" "[method]login.reject" (func $reject (param i32 i32 i32)))
     (memory (export "memory") 2)
     (data (i32.const 0) "no")
     (data (i32.const 8) "address")
@@ -33,22 +36,27 @@ const MODULE: &str = r#"(module
     (func $has_tables (param $statement i32) (result i32)
         (call $tables (local.get $statement) (i32.const 512))
         (i32.load (i32.const 516)))
-    (func (export "lakegate:plugin/on-statement@1.0.0#judge")
-        (param $caller i32) (param $statement i32)
+    (func (export "lakegate:plugin/on-SUBJECT@1.0.0#FUNCTION")
+        (param $caller i32) (param $SUBJECT i32)
         (global.set $free (i32.const 1024))
         (global.set $calls (i32.add (global.get $calls) (i32.const 1)))
         BODY
         (call $drop_caller (local.get $caller))
-        (call $drop_statement (local.get $statement))))"#;
+        (call $drop_subject (local.get $SUBJECT))))"#;
 
 pub const DENY: &str = "(call $deny (local.get $statement) (i32.const 0) (i32.const 2))";
 
 pub fn component(body: &str) -> Vec<u8> {
+    hook("statement", "judge", body)
+}
+
+pub fn hook(subject: &str, function: &str, body: &str) -> Vec<u8> {
     let text = MODULE.replace("HOST", "lakegate:plugin/host@1.0.0").replace("BODY", body);
+    let text = text.replace("SUBJECT", subject).replace("FUNCTION", function);
     let mut module = wat::parse_str(text).unwrap();
     let mut resolve = wit_parser::Resolve::new();
     let (package, _) = resolve.push_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../../wit")).unwrap();
-    let world = resolve.select_world(&[package], Some("statement-hook")).unwrap();
+    let world = resolve.select_world(&[package], Some(&format!("{subject}-hook"))).unwrap();
     embed_component_metadata(&mut module, &resolve, world, StringEncoding::UTF8).unwrap();
     ComponentEncoder::default().module(&module).unwrap().encode().unwrap()
 }

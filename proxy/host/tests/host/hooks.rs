@@ -1,10 +1,10 @@
 use std::sync::Arc;
 
-use lakegate_host::{Observed, Statement, Verdict};
-use lakegate_model::{Column, DataType, Dialect, Schema, TableName};
+use lakegate_host::{Observed, SessionChoice, Statement, Verdict};
+use lakegate_model::{Column, DataType, Dialect, ErrorKind, Schema, TableName};
 
 use crate::fixture::{self, DENY};
-use crate::statement;
+use crate::{login, statement};
 
 const ASK: &str = "(call $columns (local.get $statement) (i32.const 0) (i32.const 512))";
 const FILTER: &str =
@@ -88,4 +88,42 @@ async fn a_table_that_is_renamed_after_a_filter_needs_its_new_columns() {
     let chain = fixture::chain(FILTER, &rest).await;
     let ruling = chain.judge(knowing_emp("SELECT * FROM emp")).await.unwrap();
     assert_eq!(ruling.verdict, Verdict::Need(vec![table("staff")]));
+}
+
+#[tokio::test]
+async fn a_session_is_placed_or_denied_within_the_grants() {
+    let set_pool = "(call $set_pool (local.get $session) (i32.const 16) (i32.const 5))";
+    let deny = "(call $deny_session (local.get $session) (i32.const 0) (i32.const 2))";
+    let cases = [
+        (set_pool, "grants = ['session']", Ok(Some("mysql".to_owned()))),
+        (set_pool, "grants = ['deny']", Err(ErrorKind::Plugin)),
+        (deny, "grants = ['deny']", Err(ErrorKind::Denied)),
+        (deny, "grants = ['session']", Err(ErrorKind::Plugin)),
+    ];
+    let Statement { identity, client, .. } = statement("SELECT 1");
+    for (body, grants, want) in cases {
+        let chain = fixture::load(&fixture::hook("session", "open", body), grants).await.unwrap();
+        let got = chain.open_session(&identity, &client, SessionChoice::default()).await;
+        assert_eq!(got.map(|chosen| chosen.pool).map_err(|error| error.kind), want, "{grants}");
+    }
+}
+
+#[tokio::test]
+async fn a_login_goes_on_until_a_plugin_accepts_or_rejects() {
+    let rest = "grants = ['authenticate']
+        [[plugins]]
+        module = 'token-auth'
+        config.tokens = [{ user = 'analyst', token = 'abc' }]";
+    let reject = "(call $reject (local.get $login) (i32.const 0) (i32.const 2))";
+    let cases = [
+        ("", Ok("analyst")),
+        (reject, Err("access denied for user 'analyst': no (plugin fixture)")),
+        ("unreachable", Err("plugin fixture failed: it panicked")),
+    ];
+    for (body, want) in cases {
+        let wasm = fixture::hook("login", "authenticate", body);
+        let chain = fixture::load(&wasm, rest).await.unwrap();
+        let got = chain.authenticate(&login("analyst", "abc")).await;
+        assert_eq!(got.as_ref().map(|who| &*who.user).map_err(|error| &*error.message), want);
+    }
 }

@@ -1,4 +1,4 @@
-//! The host, with the bundled components and with small hand-written ones.
+//! The host, with the bundled components and with small ones in WAT.
 
 #![allow(clippy::unwrap_used, clippy::panic)]
 
@@ -11,7 +11,7 @@ use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
 use lakegate_host::{Chain, Host, LoadError, PluginConfig, Statement};
-use lakegate_model::{Client, Dialect, Identity, Location};
+use lakegate_model::{Client, Credential, Dialect, Identity, Location, Login, Secret};
 use lakegate_sql::{Lexing, analyze, lex};
 
 static HOST: LazyLock<Host> = LazyLock::new(|| Host::new(Host::default_cache_folder()).unwrap());
@@ -21,6 +21,11 @@ async fn load(config: &str, base: &Path) -> Result<Chain, LoadError> {
     let mut config: toml::Table = config.parse().unwrap();
     let plugins: Vec<PluginConfig> = config.remove("plugins").unwrap().try_into().unwrap();
     HOST.load(&plugins, base).await
+}
+
+fn login(user: &str, token: &str) -> Login {
+    let credential = Credential::Token(Secret::new(token));
+    Login { user: user.into(), credential, client: Client::default() }
 }
 
 /// A statement of `analyst`, whose session is in `shop.test`.
