@@ -1,1 +1,32 @@
-//! Bundled Lakegate plugin: enforces Apache Ranger policies
+//! Enforces Apache Ranger policies: access, column masks and row filters, alike on every engine.
+
+pub mod engine;
+mod judge;
+mod masks;
+mod services;
+#[cfg(test)]
+mod tests;
+
+use lakegate_sdk::{OnStatement, Plugin, Purity, Setup, Statement, Verdict};
+
+use crate::services::Services;
+
+pub struct RangerPolicy {
+    services: Services,
+}
+
+impl Plugin for RangerPolicy {
+    const PURITY: Purity = Purity::Pure;
+
+    fn configure(setup: &impl Setup) -> Result<Self, String> {
+        Ok(Self { services: Services::load(setup)? })
+    }
+}
+
+impl OnStatement for RangerPolicy {
+    fn on_statement(&self, statement: &mut impl Statement) -> Verdict {
+        judge::statement(&self.services, statement)
+    }
+}
+
+lakegate_sdk::export!(RangerPolicy: OnStatement);

@@ -1,0 +1,178 @@
+//! Narrows many policies to the few that may bear on a request.
+//!
+//! Each resource level, and the principal, selects a set of entries; the candidates are the
+//! intersection. They are a superset of the matches, so the index decides nothing.
+
+use std::collections::HashMap;
+use std::iter;
+
+use super::directory::User;
+use super::resource::{Pattern, Piece, Resource, Step, Value, fold};
+
+pub struct Index<T> {
+    entries: Vec<T>,
+    keys: Keys,
+}
+
+pub trait Entry {
+    fn patterns(&self) -> &[Pattern];
+
+    /// The users, groups and roles that it concerns; `None` for everyone.
+    fn principals(&self) -> Option<Vec<&str>> {
+        None
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reach {
+    /// Entries at or above the resource.
+    Covering,
+    /// Those below it too.
+    Touching,
+}
+
+impl<T: Entry> Index<T> {
+    pub fn new(entries: Vec<T>) -> Self {
+        let mut keys = Keys { words: entries.len().div_ceil(64), ..Keys::default() };
+        let depth = entries.iter().flat_map(T::patterns).map(|pattern| pattern.steps.len()).max();
+        keys.depths.resize_with(depth.unwrap_or(0), Dimension::default);
+        for (id, entry) in entries.iter().enumerate() {
+            keys.add(id, entry.patterns(), entry.principals());
+        }
+        Self { entries, keys }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    /// In the order in which they were given.
+    pub fn candidates<'a>(
+        &'a self,
+        resource: &Resource,
+        user: &User,
+        reach: Reach,
+    ) -> impl Iterator<Item = &'a T> + use<'a, T> {
+        let words = self.keys.select(resource, user, reach).into_iter().enumerate();
+        let ids = words.filter(|(_, word)| *word != 0).flat_map(|(at, word)| {
+            let rests = iter::successors(Some(word), |rest| Some(rest & rest.wrapping_sub(1)));
+            rests
+                .take_while(|rest| *rest != 0)
+                .map(move |rest| at * 64 + rest.trailing_zeros() as usize)
+        });
+        ids.filter_map(|id| self.entries.get(id))
+    }
+}
+
+#[derive(Default)]
+struct Keys {
+    words: usize,
+    depths: Vec<Dimension>,
+    principals: Dimension,
+}
+
+impl Keys {
+    fn add(&mut self, id: usize, patterns: &[Pattern], principals: Option<Vec<&str>>) {
+        for pattern in patterns {
+            for (depth, dimension) in self.depths.iter_mut().enumerate() {
+                dimension.add_step(id, pattern.steps.get(depth));
+            }
+        }
+        match principals {
+            None => self.principals.open.insert(id),
+            Some(names) => {
+                for name in names {
+                    self.principals.exact.entry(name.to_owned()).or_default().insert(id);
+                }
+            }
+        }
+    }
+
+    /// A dense bit set of the candidates.
+    fn select(&self, resource: &Resource, user: &User, reach: Reach) -> Vec<u64> {
+        let mut selected = vec![0; self.words];
+        if selected.is_empty() {
+            return selected;
+        }
+        self.principals.mark(&mut user.principals(), &mut selected);
+        let mut marked = vec![0; self.words];
+        for (depth, dimension) in self.depths.iter().enumerate() {
+            let value = resource.parts.get(depth).map(|part| part.folded.as_str());
+            if value.is_none() && reach == Reach::Touching {
+                break;
+            }
+            marked.fill(0);
+            dimension.mark(&mut value.into_iter(), &mut marked);
+            selected.iter_mut().zip(&marked).for_each(|(word, mask)| *word &= mask);
+        }
+        selected
+    }
+}
+
+#[derive(Default)]
+struct Dimension {
+    /// Entries that set no bounds here.
+    open: Set,
+    exact: HashMap<String, Set>,
+    /// Entries with wildcards, by the text before the first.
+    prefixed: HashMap<String, Set>,
+    prefix_lengths: Vec<usize>,
+}
+
+impl Dimension {
+    fn add_step(&mut self, id: usize, step: Option<&Step>) {
+        let Some(step) = step.filter(|step| !step.is_open()) else { return self.open.insert(id) };
+        if step.excludes {
+            return self.add_prefix(id, String::new());
+        }
+        for value in &step.values {
+            match value {
+                Value::Exact(text) => self.exact.entry(fold(text)).or_default().insert(id),
+                Value::Glob(pieces) => {
+                    let literal = pieces.iter().map_while(|piece| match piece {
+                        Piece::Char(char) => Some(char.to_lowercase()),
+                        _ => None,
+                    });
+                    self.add_prefix(id, literal.flatten().collect());
+                }
+                Value::Script => self.add_prefix(id, String::new()),
+            }
+        }
+    }
+
+    fn add_prefix(&mut self, id: usize, prefix: String) {
+        if !self.prefix_lengths.contains(&prefix.len()) {
+            self.prefix_lengths.push(prefix.len());
+        }
+        self.prefixed.entry(prefix).or_default().insert(id);
+    }
+
+    fn mark(&self, keys: &mut dyn Iterator<Item = &str>, words: &mut [u64]) {
+        self.open.mark(words);
+        for key in keys {
+            let prefixes = self.prefix_lengths.iter().filter_map(|length| key.get(..*length));
+            let prefixed = prefixes.filter_map(|prefix| self.prefixed.get(prefix));
+            prefixed.chain(self.exact.get(key)).for_each(|set| set.mark(words));
+        }
+    }
+}
+
+/// A bit set that keeps only its non-zero words, each with its position.
+#[derive(Default)]
+struct Set(Vec<(usize, u64)>);
+
+impl Set {
+    fn insert(&mut self, id: usize) {
+        let (at, bit) = (id / 64, 1 << (id % 64));
+        match self.0.last_mut() {
+            Some((last, word)) if *last == at => *word |= bit,
+            _ => self.0.push((at, bit)),
+        }
+    }
+
+    fn mark(&self, words: &mut [u64]) {
+        for &(at, word) in &self.0 {
+            words[at] |= word;
+        }
+    }
+}

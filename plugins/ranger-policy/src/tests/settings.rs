@@ -1,0 +1,114 @@
+use super::*;
+use crate::engine::ServiceType::{Hive, Trino};
+
+fn setup(services: Value) -> TestSetup {
+    let of = |service: ServiceType, name: &str, id, path| {
+        let policy = policy(service, id, path, allow(&["analyst"], &["select"]));
+        with(with(policy, "service", name.into()), "serviceType", service.name().into())
+    };
+    let mut on_warehouse = of(Trino, "adhoc", 3, "test.emp.*");
+    on_warehouse["resources"]["catalog"]["values"] = json!(["warehouse"]);
+    let policies = [of(Hive, "prod", 1, "test.pub.*"), of(Hive, "dev", 2, "*.*.*"), on_warehouse];
+    let export = json!({"metaDataInfo": {}, "policies": policies});
+    TestSetup::new(json!({"services": services}).to_string())
+        .with_source("export", format!("\u{feff}{export}"))
+        .with_source("download", r#"{"serviceName": "prod", "serviceDef": {"name": "hive"}}"#)
+        .with_source("deltas", r#"{"serviceName": "prod", "policyDeltas": [{}]}"#)
+        .with_source("empty", "{}")
+        .with_source("cut", r#"{"policies": ["#)
+}
+
+#[test]
+fn each_catalog_has_one_service() {
+    let services = json!([
+        {"type": "hive", "source": "export", "name": "prod", "catalogs": {"lake": ""}},
+        {"type": "trino", "source": "export", "catalogs": {"Shop": "warehouse", "tpch": "tpch"}},
+    ]);
+    let plugin = setup(services).load().unwrap();
+    let cases = [
+        ("lake.test.pub", "allow"),
+        ("lake.test.emp", "deny"),
+        ("shop.test.emp", "allow"),
+        ("shop.test.pub", "deny"),
+        ("tpch.test.emp", "deny"),
+        (
+            "warehouse.test.emp",
+            "select on warehouse.test.emp is denied to analyst: no Ranger service covers its catalog",
+        ),
+    ];
+    for (table, want) in cases {
+        check(&outcome(&plugin, &select("analyst", table), &[]), want, table);
+    }
+}
+
+#[test]
+fn bad_settings_and_sources_are_refused_with_the_cause() {
+    let trino = |source: &str| json!({"type": "trino", "source": source});
+    let export_with = |key, value| with(trino("export"), key, value);
+    let scoped = || export_with("catalogs", json!({"shop": ""}));
+    let cases = [
+        (json!([]), "at least one"),
+        (json!([trino("missing")]), "`sources` has no `missing`"),
+        (json!([trino("cut")]), "source `cut`: EOF while parsing a list at line 1"),
+        (json!([trino("empty")]), "it has no `policies`"),
+        (json!([trino("deltas")]), "supportsPolicyDeltas=false"),
+        (json!([trino("download")]), "it defines a hive service, not a trino one"),
+        (json!([{"type": "hive", "source": "export"}]), r#"mixes the services {"dev", "prod"}"#),
+        (json!([export_with("name", "prod".into())]), "no policy of the service `prod`"),
+        (json!([export_with("roles", "download".into())]), "another kind of document"),
+        (json!([export_with("time_zone", "Mars/Tharsis".into())]), "unknown time zone"),
+        (json!([export_with("catalog", "shop".into())]), "unknown field `catalog`"),
+        (json!([trino("export"), trino("export")]), "[1]: only one service may leave out"),
+        (json!([scoped(), scoped()]), "[1]: an earlier service has the catalog `shop`"),
+    ];
+    for (services, want) in cases {
+        let error = setup(services).load::<RangerPolicy>().err().unwrap_or_default();
+        assert!(error.contains(want), "got `{error}`, want `{want}`");
+    }
+}
+
+#[test]
+fn roles_tags_groups_and_zones_reach_single_columns() {
+    let on_tag = |rest, tag| with(rest, "resources", json!({"tag": {"values": [tag]}}));
+    let for_role =
+        json!({"policyItems": [with(item(&[], &["select"]), "roles", json!(["reader"]))]});
+    let policies = json!({
+        "serviceName": "prod",
+        "serviceConfig": {"ranger.plugin.super.users": "root, hive"},
+        "policies": [policy(Hive, 1, "*.*.*", for_role)],
+        "tagPolicies": {"policies": [
+            on_tag(mask(&["{USER}"], "hive:MASK"), "PII"),
+            on_tag(with(mask(&["{USER}"], "trino:MASK_NONE"), "policyPriority", 1.into()), "PII"),
+            on_tag(forbid(&["intern"], &["hive:select"]), "PII"),
+        ]},
+        "securityZones": {"notes": {"resources": [{"database": ["test"], "table": ["pub"], "column": ["note"]}]}},
+    });
+    let roles = json!({"rangerRoles": [
+        {"name": "reader", "roles": [{"name": "staff"}]},
+        {"name": "staff", "groups": [{"name": "sales"}], "roles": [{"name": "reader"}]},
+    ]});
+    let tags = json!({
+        "tags": {"5": {"type": "PII"}},
+        "serviceResources": [{"id": 9, "resourceElements": policy(Hive, 0, "test.emp.ssn", json!({}))["resources"]}],
+        "resourceToTagIds": {"9": [5]},
+    });
+    let users = json!({"userGroupMapping": {"analyst": ["sales"], "intern": ["sales"]}});
+    let service = json!({"type": "hive", "source": "p", "roles": "r", "tags": "t", "users": "u"});
+    let mut setup = TestSetup::new(json!({"services": [service]}).to_string());
+    for (name, document) in [("p", policies), ("r", roles), ("t", tags), ("u", users)] {
+        setup = setup.with_source(name, document.to_string());
+    }
+    let plugin = setup.load().unwrap();
+    let cases = [
+        ("analyst", "emp", "ssn", "fetch, mask ssn, allow"),
+        ("intern", "emp", "ssn", "fetch, deny"),
+        ("outsider", "emp", "id", "deny"),
+        ("hive", "emp", "ssn", "allow"),
+        ("analyst", "other", "id", "allow"),
+        ("analyst", "pub", "id", "fetch, allow"),
+        ("analyst", "pub", "note", "fetch, deny"),
+    ];
+    for case @ (user, table, read, want) in cases {
+        check(&outcome(&plugin, &select(user, &format!("lake.test.{table}")), &[read]), want, case);
+    }
+}
