@@ -1,1 +1,46 @@
-//! Internal to Lakegate: the statement pipeline
+//! The one pipeline that every statement takes. Internal: no stability promise.
+//!
+//! ```text
+//! request ─► reading ─► judge ─► plan ─► execution ─► driver
+//! events  ◄─ running (diagnostics, audit) ◄─ meter ◄────┘
+//! ```
+//!
+//! Nothing here knows a client's wire format or an engine's.
+
+mod audit;
+mod config;
+mod decisions;
+mod diagnostics;
+mod errors;
+mod execution;
+mod explain;
+mod gateway;
+mod generation;
+mod housekeeping;
+mod judge;
+mod local;
+mod login;
+mod meter;
+mod metrics;
+mod plan;
+mod privileges;
+mod reading;
+mod record;
+mod registry;
+mod running;
+mod schemas;
+mod session;
+mod state;
+
+pub use audit::AuditConfig;
+pub use config::{ConfigError, GatewayConfig, LimitsConfig, Place};
+pub use explain::Explanation;
+pub use gateway::{Gateway, Prepared, Request, Statement};
+pub use generation::Generation;
+pub use lakegate_engines::Profile;
+pub use lakegate_host::Step;
+pub use login::{Database, Opening};
+pub use privileges::PrivilegeGrant;
+pub use running::Running;
+pub use session::Session;
+pub use state::Status;

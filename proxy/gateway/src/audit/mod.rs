@@ -1,0 +1,196 @@
+//! The audit log. Workers append lines to memory, and a thread of its own writes them out.
+
+mod line;
+
+use std::fs::OpenOptions;
+use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use lakegate_model::{Error, ErrorKind, Identity, Login, QueryId, Result};
+use parking_lot::Mutex;
+use serde::Deserialize;
+
+pub(crate) use self::line::{Ending, Entry, Subject};
+
+const FLUSH_EVERY: Duration = Duration::from_millis(100);
+
+/// The `[audit]` section.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct AuditConfig {
+    /// A file, or `-` for standard output.
+    pub path: PathBuf,
+    /// How much may wait to be written. Past it, statements are refused rather than go unrecorded.
+    #[serde(default = "default_backlog")]
+    pub max_backlog: ByteSize,
+}
+
+fn default_backlog() -> ByteSize {
+    ByteSize::mib(64)
+}
+
+pub(crate) struct Audit {
+    queued: Mutex<Vec<u8>>,
+    /// Bytes in `queued` and in the sink's `unwritten`.
+    backlog: AtomicUsize,
+    max_backlog: u64,
+    sink: Mutex<Sink>,
+}
+
+struct Sink {
+    out: Box<dyn Write + Send>,
+    unwritten: Vec<u8>,
+    is_failing: bool,
+}
+
+impl Audit {
+    /// Each generation opens the file anew, so a reload follows a rotated log.
+    pub fn open(config: &AuditConfig, base: &Path) -> Result<Arc<Self>, String> {
+        let out: Box<dyn Write + Send> = if config.path == Path::new("-") {
+            Box::new(io::stdout())
+        } else {
+            let path = base.join(&config.path);
+            let file = OpenOptions::new().append(true).create(true).mode(0o640).open(&path);
+            Box::new(file.map_err(|cause| format!("cannot open {}: {cause}", path.display()))?)
+        };
+        let audit = Arc::new(Self::new(out, config.max_backlog.as_u64()));
+        let weak = Arc::downgrade(&audit);
+        let writer =
+            std::thread::Builder::new().name("audit".into()).spawn(move || keep_flushing(&weak));
+        writer.map_err(|cause| format!("cannot start the audit log's thread: {cause}"))?;
+        Ok(audit)
+    }
+
+    fn new(out: Box<dyn Write + Send>, max_backlog: u64) -> Self {
+        let sink = Mutex::new(Sink { out, unwritten: Vec::new(), is_failing: false });
+        Self { queued: Mutex::default(), backlog: AtomicUsize::new(0), max_backlog, sink }
+    }
+
+    pub fn check(&self) -> Result<()> {
+        if self.backlog.load(Ordering::Relaxed) as u64 <= self.max_backlog {
+            return Ok(());
+        }
+        let message = "the audit log cannot be written, and is over `audit.max_backlog`";
+        Err(Error::new(ErrorKind::Internal, message))
+    }
+
+    pub fn note_statement(&self, entry: &Entry<'_>) {
+        self.append(|queued| entry.write(queued));
+    }
+
+    /// Gives a refusal the id of its line.
+    pub fn note_login(&self, login: &Login, result: Result<Identity>) -> Result<Identity> {
+        self.check()?;
+        let id = QueryId { session: rand::random(), sequence: 0 };
+        self.append(|queued| line::write_login(queued, id, login, &result));
+        result.map_err(|error| error.with_query_id(id))
+    }
+
+    pub fn flush(&self) {
+        let mut sink = self.sink.lock();
+        if sink.unwritten.is_empty() {
+            std::mem::swap(&mut sink.unwritten, &mut self.queued.lock());
+        } else {
+            sink.unwritten.append(&mut self.queued.lock());
+        }
+        let before = sink.unwritten.len();
+        let result = sink.write_out();
+        self.backlog.fetch_sub(before - sink.unwritten.len(), Ordering::Relaxed);
+        match (&result, sink.is_failing) {
+            (Err(cause), false) => {
+                tracing::error!(%cause, "cannot write the audit log; keeping its lines")
+            }
+            (Ok(()), true) => tracing::info!("the audit log is being written again"),
+            _ => {}
+        }
+        sink.is_failing = result.is_err();
+    }
+
+    fn append(&self, write: impl FnOnce(&mut Vec<u8>) -> io::Result<()>) {
+        let mut queued = self.queued.lock();
+        let before = queued.len();
+        if let Err(cause) = write(&mut queued) {
+            queued.truncate(before);
+            tracing::error!(%cause, "cannot format an audit line");
+        }
+        self.backlog.fetch_add(queued.len() - before, Ordering::Relaxed);
+    }
+}
+
+impl Drop for Audit {
+    fn drop(&mut self) {
+        self.flush();
+        if let lost @ 1.. = *self.backlog.get_mut() {
+            tracing::error!(
+                bytes = lost,
+                "the audit log closed with lines that could not be written"
+            );
+        }
+    }
+}
+
+impl Sink {
+    /// Unlike `write_all`, it keeps what a failure left over, so no line is lost or doubled.
+    fn write_out(&mut self) -> io::Result<()> {
+        while !self.unwritten.is_empty() {
+            match self.out.write(&self.unwritten)? {
+                0 => return Err(io::ErrorKind::WriteZero.into()),
+                written => drop(self.unwritten.drain(..written)),
+            }
+        }
+        self.out.flush()
+    }
+}
+
+fn keep_flushing(audit: &Weak<Audit>) {
+    while let Some(audit) = audit.upgrade() {
+        audit.flush();
+        drop(audit);
+        std::thread::sleep(FLUSH_EVERY);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A disk with room for so many more bytes.
+    #[derive(Clone, Default)]
+    struct Disk(Arc<Mutex<(Vec<u8>, usize)>>);
+
+    impl Write for Disk {
+        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+            let (content, room) = &mut *self.0.lock();
+            let fitting = bytes.len().min(*room);
+            content.extend(&bytes[..fitting]);
+            *room -= fitting;
+            if fitting == 0 { Err(io::ErrorKind::StorageFull.into()) } else { Ok(fitting) }
+        }
+
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
+        }
+    }
+
+    #[test]
+    fn a_full_disk_stops_statements_and_loses_no_line() {
+        let disk = Disk::default();
+        disk.0.lock().1 = 3;
+        let audit = Audit::new(Box::new(disk.clone()), 8);
+        for (line, is_within_backlog) in [("first\n", true), ("second\n", false)] {
+            audit.append(|queued| queued.write_all(line.as_bytes()));
+            audit.flush();
+            assert_eq!(audit.check().is_ok(), is_within_backlog, "{line}");
+        }
+
+        disk.0.lock().1 = 100;
+        audit.flush();
+        assert_eq!(disk.0.lock().0, b"first\nsecond\n");
+        assert_eq!(audit.check(), Ok(()));
+    }
+}

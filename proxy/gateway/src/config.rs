@@ -1,0 +1,60 @@
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use lakegate_engines::PoolConfig;
+use lakegate_host::PluginConfig;
+use serde::Deserialize;
+
+use crate::{AuditConfig, PrivilegeGrant};
+
+/// The parts of a config file that make a [`Generation`](crate::Generation).
+#[derive(Clone, Default)]
+pub struct GatewayConfig {
+    pub pools: BTreeMap<String, PoolConfig>,
+    pub plugins: Vec<PluginConfig>,
+    pub privileges: Vec<PrivilegeGrant>,
+    pub limits: LimitsConfig,
+    pub audit: Option<AuditConfig>,
+}
+
+/// The `[limits]` section.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct LimitsConfig {
+    pub max_statement: ByteSize,
+    /// Roughly the memory that cached decisions may take. Zero turns the cache off.
+    pub decision_cache: ByteSize,
+    /// How long a table's column list is believed.
+    #[serde(with = "humantime_serde")]
+    pub schema_cache_ttl: Duration,
+    /// How long an engine may take to answer the gateway's own questions about its catalog.
+    #[serde(with = "humantime_serde")]
+    pub lookup_timeout: Duration,
+}
+
+impl Default for LimitsConfig {
+    fn default() -> Self {
+        Self {
+            max_statement: ByteSize::mib(64),
+            decision_cache: ByteSize::mib(64),
+            schema_cache_ttl: Duration::from_secs(30),
+            lookup_timeout: Duration::from_secs(30),
+        }
+    }
+}
+
+/// A config that parses, and cannot be built.
+#[derive(Debug)]
+pub struct ConfigError {
+    pub place: Place,
+    pub message: String,
+}
+
+/// The section at fault, from which the caller finds the line.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Place {
+    Pool(String),
+    Plugin(usize),
+    Audit,
+}

@@ -1,0 +1,152 @@
+//! The decision cache, which spares a repeated statement its parse and its plugins.
+//!
+//! A decision is filed under all that the chain could have seen. That is always the context and the
+//! statement's shape; the text and the client join the key only where a plugin looked at them.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+use std::time::Instant;
+
+use equivalent::Equivalent;
+use lakegate_model::{Client, Identity, Location};
+use lakegate_sql::{Lexed, Lexing};
+use moka::sync::Cache;
+
+use crate::judge::Decision;
+
+/// Longer statements are rarely repeated, and each would push out thousands that are.
+const MAX_KEY_BYTES: usize = 64 * 1024;
+/// An estimate: an analysis and a template take several times their text, plus their containers.
+const BYTES_PER_KEY_BYTE: usize = 8;
+const BYTES_PER_ENTRY: usize = 1024;
+
+pub(crate) struct Decisions(Cache<Filed, Entry, foldhash::fast::RandomState>);
+
+/// All that a session brings to a decision.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Context {
+    pub identity: Arc<Identity>,
+    pub home: String,
+    /// In logical names.
+    pub location: Location,
+    pub lexing: Lexing,
+    pub has_temporary_objects: bool,
+}
+
+/// A statement in its setting: the whole input of a decision, apart from facts and the clock.
+#[derive(Clone, Copy)]
+pub(crate) struct Case<'a> {
+    pub context: &'a Context,
+    pub client: &'a Arc<Client>,
+    pub lexed: &'a Lexed,
+}
+
+/// What a decision hung on, besides context and shape.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Basis {
+    pub inputs: Inputs,
+    pub expires: Option<Instant>,
+    /// The [epoch](crate::schemas::Schemas::epoch) of the column lists that it used.
+    pub schema_epoch: Option<u64>,
+    /// An impure plugin took part, or a fact that may change at any moment.
+    pub is_one_off: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Inputs {
+    pub text: bool,
+    pub client: bool,
+}
+
+#[derive(Clone)]
+enum Entry {
+    Decided(Arc<Decision>),
+    /// The shape is not enough: look again with these in the key.
+    Varies(Inputs),
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct Key<'a> {
+    context: Cow<'a, Context>,
+    shape: Cow<'a, [u8]>,
+    text: Option<Cow<'a, [u8]>>,
+    client: Option<Cow<'a, Client>>,
+}
+
+/// A key that owns its parts. A lookup borrows them, and so allocates nothing.
+#[derive(PartialEq, Eq, Hash)]
+struct Filed(Key<'static>);
+
+impl Decisions {
+    pub fn new(capacity_bytes: u64) -> Self {
+        let weigh = |Filed(key): &Filed, _: &Entry| {
+            u32::try_from(BYTES_PER_ENTRY + BYTES_PER_KEY_BYTE * key.len()).unwrap_or(u32::MAX)
+        };
+        let cache = Cache::builder().max_capacity(capacity_bytes).weigher(weigh);
+        Self(cache.build_with_hasher(Default::default()))
+    }
+
+    pub fn get(&self, case: Case<'_>, schema_epoch: u64) -> Option<Arc<Decision>> {
+        let mut entry = self.0.get(&Key::new(case, Inputs::default()))?;
+        if let Entry::Varies(inputs) = entry {
+            entry = self.0.get(&Key::new(case, inputs))?;
+        }
+        match entry {
+            Entry::Decided(decision) if decision.basis.holds(schema_epoch) => Some(decision),
+            _ => None,
+        }
+    }
+
+    pub fn put(&self, case: Case<'_>, decision: &Arc<Decision>) {
+        let Basis { inputs, is_one_off, .. } = decision.basis;
+        let key = Key::new(case, inputs);
+        if is_one_off || key.len() > MAX_KEY_BYTES {
+            return;
+        }
+        if inputs != Inputs::default() {
+            self.0.insert(Key::new(case, Inputs::default()).file(), Entry::Varies(inputs));
+        }
+        self.0.insert(key.file(), Entry::Decided(Arc::clone(decision)));
+    }
+}
+
+impl Basis {
+    pub fn expire_by(&mut self, moment: Instant) {
+        self.expires = Some(self.expires.map_or(moment, |expires| expires.min(moment)));
+    }
+
+    fn holds(&self, schema_epoch: u64) -> bool {
+        self.schema_epoch.is_none_or(|epoch| epoch == schema_epoch)
+            && self.expires.is_none_or(|expires| Instant::now() < expires)
+    }
+}
+
+impl<'a> Key<'a> {
+    fn new(case: Case<'a>, inputs: Inputs) -> Self {
+        Self {
+            context: Cow::Borrowed(case.context),
+            shape: Cow::Borrowed(case.lexed.shape()),
+            text: inputs.text.then(|| Cow::Borrowed(&case.lexed.text()[..])),
+            client: inputs.client.then(|| Cow::Borrowed(&**case.client)),
+        }
+    }
+
+    fn len(&self) -> usize {
+        self.shape.len() + self.text.as_deref().map_or(0, <[u8]>::len)
+    }
+
+    fn file(self) -> Filed {
+        Filed(Key {
+            context: Cow::Owned(self.context.into_owned()),
+            shape: Cow::Owned(self.shape.into_owned()),
+            text: self.text.map(|text| Cow::Owned(text.into_owned())),
+            client: self.client.map(|client| Cow::Owned(client.into_owned())),
+        })
+    }
+}
+
+impl Equivalent<Filed> for Key<'_> {
+    fn equivalent(&self, Filed(filed): &Filed) -> bool {
+        self == filed
+    }
+}

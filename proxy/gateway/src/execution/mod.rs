@@ -1,0 +1,256 @@
+//! Runs a plan on an engine: its attempts in turn, with the result counted against its limits.
+
+mod deadline;
+mod stop;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::task::{Context as TaskContext, Poll, ready};
+
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use lakegate_engines::{Operation, Pool, Profile};
+use lakegate_model::{
+    Delivery, Error, ErrorKind, Event, Location, Params, Pin, Result, SessionChange, Settings, Sql,
+    Work,
+};
+use lakegate_sql::{Class, Lexed};
+
+use self::deadline::Deadline;
+use self::stop::{Cause, Stop};
+use crate::decisions::Context;
+use crate::meter::Usage;
+use crate::plan::{Attempt, Plan};
+use crate::session::Shared;
+
+pub(crate) struct Execution {
+    phase: Phase,
+    job: Job,
+    attempt: usize,
+    usage: Usage,
+    deadline: Deadline,
+    kills_seen: u64,
+    /// Whether the client has been given columns whose result has not ended.
+    is_in_result: bool,
+    /// Reported by the engine, and taken over together when the statement ends.
+    assigned: Settings,
+    stop: Option<Box<Stop>>,
+    /// What a stop left for the client, which may not have been listening.
+    outbox: VecDeque<Result<Event>>,
+}
+
+/// A judged statement.
+pub(crate) struct Job {
+    pub session: Arc<Shared>,
+    pub context: Arc<Context>,
+    pub plan: Arc<Plan>,
+    pub lexed: Lexed,
+    pub mode: Mode,
+}
+
+pub(crate) enum Mode {
+    Query,
+    Prepare,
+    Execute(Params),
+}
+
+enum Phase {
+    /// The session is new to this pool, and its engine's lexing is not known yet.
+    Meeting(BoxFuture<'static, Result<Arc<Profile>>>),
+    Running(Box<dyn Operation>),
+    Over,
+}
+
+impl Execution {
+    pub fn start(job: Job, kills_seen: u64) -> Result<Self> {
+        let mut execution = Self {
+            phase: Phase::Over,
+            job,
+            attempt: 0,
+            usage: Usage::default(),
+            deadline: Deadline::default(),
+            kills_seen,
+            is_in_result: false,
+            assigned: Settings::new(),
+            stop: None,
+            outbox: VecDeque::new(),
+        };
+        execution.begin_attempt(None)?;
+        Ok(execution)
+    }
+
+    pub fn pool(&self) -> &Arc<Pool> {
+        &self.current().pool
+    }
+
+    pub fn usage(&self) -> Usage {
+        self.usage
+    }
+
+    /// Not to be polled after an error, or after an `End` with no more results.
+    pub fn poll_next(&mut self, cx: &mut TaskContext<'_>) -> Poll<Result<Event>> {
+        loop {
+            self.watch(cx);
+            if let Some(event) = self.outbox.pop_front() {
+                return Poll::Ready(event);
+            }
+            if self.stop.is_some() {
+                return Poll::Pending;
+            }
+            let step = match &mut self.phase {
+                Phase::Meeting(profile) => ready!(profile.poll_unpin(cx))
+                    .and_then(|profile| self.begin_attempt(Some(&profile)))
+                    .map(|()| None),
+                Phase::Running(operation) => ready!(operation.poll_next(cx))
+                    .and_then(|event| self.pass(event.ok_or_else(no_end)?)),
+                Phase::Over => Err(no_end()),
+            };
+            match step.or_else(|error| self.fall_back(error).map(|()| None)) {
+                Ok(Some(event)) => return Poll::Ready(Ok(event)),
+                Ok(None) => {}
+                Err(error) => return Poll::Ready(self.take_over_settings().and(Err(error))),
+            }
+        }
+    }
+
+    /// Notices a `KILL` or the deadline, and sees any stop through. It gives the client nothing.
+    pub fn watch(&mut self, cx: &mut TaskContext<'_>) {
+        if self.stop.is_none() {
+            if self.job.session.control.poll_query_killed(self.kills_seen, cx).is_ready() {
+                self.stop = Some(Stop::at_once(Cause::Killed));
+            } else if self.deadline.poll(cx).is_ready() {
+                self.stop = self.current().caps.time_breach().map(Cause::Breach).map(Stop::at_once);
+            }
+        }
+        if self.stop.is_some() {
+            self.drain(cx);
+        }
+    }
+
+    fn current(&self) -> &Attempt {
+        &self.job.plan.attempts[self.attempt]
+    }
+
+    fn begin_attempt(&mut self, profile: Option<&Profile>) -> Result<()> {
+        let Job { session, context, plan, lexed, mode } = &self.job;
+        let attempt = &plan.attempts[self.attempt];
+        let mut state = session.state.lock();
+        self.deadline.set(attempt.caps.time(), &mut state.timer);
+
+        let runs = !matches!(mode, Mode::Prepare);
+        if runs && plan.analysis.class == Class::Write {
+            state.check_write_to(attempt.pool.name())?;
+        }
+        let effects = &plan.analysis.effects;
+        if runs && effects.pins.iter().any(|pin| matches!(pin, Pin::TemporaryObject | Pin::Unknown))
+        {
+            state.note_temporary_objects();
+        }
+        let values = state.diagnostics.values(session);
+        let link = match (state.linked(&attempt.pool), profile) {
+            (Some(link), _) => link,
+            (None, Some(profile)) => state.link(&attempt.pool, profile)?,
+            (None, None) => {
+                let pool = Arc::clone(&attempt.pool);
+                self.phase = Phase::Meeting(Box::pin(async move { pool.profile().await }));
+                return Ok(());
+            }
+        };
+        let text = plan.render(attempt, context, lexed, link.lexing, &values)?;
+        let sql = |text| Sql { text, effects: Arc::clone(effects) };
+        let work = match mode {
+            Mode::Query => Work::Query(sql(text)),
+            Mode::Prepare => Work::Prepare(Sql::plain(text)),
+            Mode::Execute(params) => Work::Execute(sql(text), params.clone()),
+        };
+        self.phase = Phase::Running(link.start(&context.location, work));
+        Ok(())
+    }
+
+    /// Goes on to the next pool, if the statement cannot have reached this one.
+    fn fall_back(&mut self, error: Error) -> Result<()> {
+        let is_safe = error.kind == ErrorKind::Unavailable && error.delivery == Delivery::NotSent;
+        if !is_safe || self.attempt + 1 == self.job.plan.attempts.len() {
+            return Err(error);
+        }
+        self.attempt += 1;
+        self.begin_attempt(None)
+    }
+
+    /// What the client is to get of an engine's event, if anything.
+    fn pass(&mut self, event: Event) -> Result<Option<Event>> {
+        Ok(Some(match event {
+            Event::Rows(chunk) => {
+                let caps = &self.job.plan.attempts[self.attempt].caps;
+                let (fitting, breach) = caps.admit(&mut self.usage, chunk);
+                self.stop = breach.map(Stop::after_discarding);
+                if fitting.rows == 0 {
+                    return Ok(None);
+                }
+                Event::Rows(fitting)
+            }
+            Event::Changed(change) => Event::Changed(self.follow(change)),
+            Event::Columns(_) => {
+                self.is_in_result = true;
+                event
+            }
+            Event::End(ref outcome) => {
+                self.is_in_result = false;
+                if !outcome.more_results {
+                    self.take_over_settings()?;
+                }
+                event
+            }
+            Event::Progress(_) | Event::Log(_) | Event::Parameters(_) => event,
+        }))
+    }
+
+    /// Brings the session in line with a change, and gives the change in logical names.
+    fn follow(&mut self, change: SessionChange) -> SessionChange {
+        let mut state = self.job.session.state.lock();
+        let pool = &self.job.plan.attempts[self.attempt].pool;
+        match &change {
+            SessionChange::Transaction(transaction) => {
+                state.set_transaction(pool.name(), *transaction)
+            }
+            SessionChange::Setting { name, value } => {
+                self.assigned.insert(name.clone(), value.clone());
+            }
+            SessionChange::Location(Location { schema, .. }) => {
+                // A connection that stood elsewhere for this statement says nothing of the session.
+                let here = &state.context().location;
+                if *here == self.job.context.location && pool.catalogs().contains_key(&here.catalog)
+                {
+                    let moved = Location::new(&here.catalog, schema);
+                    state.move_to(moved);
+                }
+                return SessionChange::Location(state.context().location.clone());
+            }
+        }
+        change
+    }
+
+    fn take_over_settings(&mut self) -> Result<()> {
+        if self.assigned.is_empty() {
+            return Ok(());
+        }
+        let assigned = std::mem::take(&mut self.assigned);
+        self.job.session.state.lock().assign(self.pool().name(), &assigned)
+    }
+}
+
+impl Drop for Execution {
+    fn drop(&mut self) {
+        let Job { session, plan, mode, .. } = &self.job;
+        if plan.analysis.changes_schema && !matches!(mode, Mode::Prepare) {
+            session.gateway.schemas.forget();
+        }
+        if let Some(timer) = self.deadline.take_timer() {
+            session.state.lock().timer = Some(timer);
+        }
+    }
+}
+
+fn no_end() -> Error {
+    Error::new(ErrorKind::Internal, "the driver stopped without ending its result")
+}

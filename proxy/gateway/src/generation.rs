@@ -1,0 +1,93 @@
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use lakegate_engines::Pool;
+use lakegate_host::{Chain, Host};
+use lakegate_model::{Error, ErrorKind, Result};
+
+use crate::audit::Audit;
+use crate::decisions::Decisions;
+use crate::{ConfigError, GatewayConfig, LimitsConfig, Place, PrivilegeGrant};
+
+/// Everything that a config makes. It never changes: a reload builds the next and swaps it in.
+pub struct Generation {
+    pools: BTreeMap<String, Arc<Pool>>,
+    files: Vec<PathBuf>,
+    pub(crate) chain: Chain,
+    pub(crate) privileges: Vec<PrivilegeGrant>,
+    pub(crate) limits: LimitsConfig,
+    /// Kept here so that no decision outlives the rules that made it.
+    pub(crate) decisions: Decisions,
+    pub(crate) audit: Option<Arc<Audit>>,
+}
+
+impl Generation {
+    /// Loads the plugins and sets up the pools, without contacting an engine. A pool of `previous`
+    /// whose config is unchanged is kept, with its connections.
+    pub async fn build(
+        config: &GatewayConfig,
+        base: &Path,
+        host: &Host,
+        previous: Option<&Self>,
+    ) -> Result<Self, ConfigError> {
+        let mut pools = BTreeMap::new();
+        for (name, settings) in &config.pools {
+            let pool = match previous.and_then(|previous| previous.pool(name)) {
+                Some(pool) if pool.is_built_from(settings, base) => Arc::clone(pool),
+                _ => Pool::new(name, settings, base).map_err(|error| ConfigError {
+                    place: Place::Pool(name.clone()),
+                    message: error.message,
+                })?,
+            };
+            pools.insert(name.clone(), pool);
+        }
+        let chain = host.load(&config.plugins, base).await.map_err(|error| ConfigError {
+            place: Place::Plugin(error.index),
+            message: error.message,
+        })?;
+        let audit = config.audit.as_ref().map(|audit| Audit::open(audit, base)).transpose();
+        let pool_files = config.pools.values().flat_map(|pool| pool.files(base));
+        Ok(Self {
+            pools,
+            files: pool_files.chain(chain.files().iter().cloned()).collect(),
+            chain,
+            privileges: config.privileges.clone(),
+            limits: config.limits.clone(),
+            decisions: Decisions::new(config.limits.decision_cache.as_u64()),
+            audit: audit.map_err(|message| ConfigError { place: Place::Audit, message })?,
+        })
+    }
+
+    /// Adds a pool whose driver no config can name.
+    pub fn with_pool(mut self, pool: Arc<Pool>) -> Self {
+        self.pools.insert(pool.name().to_owned(), pool);
+        self
+    }
+
+    pub fn pool(&self, name: &str) -> Option<&Arc<Pool>> {
+        self.pools.get(name)
+    }
+
+    pub fn pools(&self) -> impl Iterator<Item = &Arc<Pool>> {
+        self.pools.values()
+    }
+
+    /// The files, besides the config, whose change calls for a reload.
+    pub fn files(&self) -> &[PathBuf] {
+        &self.files
+    }
+
+    pub(crate) fn named_pool(&self, name: &str) -> Result<&Arc<Pool>> {
+        self.pool(name)
+            .ok_or_else(|| Error::new(ErrorKind::Invalid, format!("there is no pool `{name}`")))
+    }
+
+    /// The pools that have a catalog, with `home` first if it is one.
+    pub(crate) fn pools_with(&self, catalog: &str, home: &str) -> Vec<&Arc<Pool>> {
+        let mut pools: Vec<_> =
+            self.pools().filter(|pool| pool.catalogs().contains_key(catalog)).collect();
+        pools.sort_by_key(|pool| pool.name() != home);
+        pools
+    }
+}

@@ -1,0 +1,126 @@
+//! Decides what becomes of a statement: analysis, the plugin chain, and the facts that it asks for.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use lakegate_host::{Ruling, Statement, Step, Verdict};
+use lakegate_model::{Error, ErrorKind, Result, TableName};
+use lakegate_sql::Analysis;
+
+use crate::audit::Subject;
+use crate::decisions::{Basis, Case, Inputs};
+use crate::plan::Plan;
+use crate::schemas::Schemas;
+use crate::{Generation, metrics, privileges};
+
+/// Each plugin that needs facts adds a round, so real chains take two or three.
+const MAX_ROUNDS: usize = 8;
+/// How long a decision stands if a plugin read the clock.
+const CLOCK_GRAIN: Duration = Duration::from_secs(1);
+
+/// The outcome for one statement, and for every other that the chain could not tell from it.
+pub(crate) struct Decision {
+    /// The error is a denial.
+    pub plan: Result<Arc<Plan>>,
+    pub basis: Basis,
+    pub steps: Vec<Step>,
+    pub subject: Subject,
+}
+
+pub(crate) struct Judge<'a> {
+    pub generation: &'a Generation,
+    pub schemas: &'a Schemas,
+}
+
+impl Judge<'_> {
+    /// Fails where nothing was decided: the text is unreadable, a plugin broke or an engine is down.
+    pub async fn decide(&self, case: Case<'_>) -> Result<Arc<Decision>> {
+        if let Some(decision) = self.generation.decisions.get(case, self.schemas.epoch()) {
+            metrics::get().cached_decisions.inc();
+            return Ok(decision);
+        }
+        // Boxed, so that the common path keeps a small future.
+        let decision = Arc::new(Box::pin(self.decide_afresh(case)).await?);
+        self.generation.decisions.put(case, &decision);
+        Ok(decision)
+    }
+
+    pub async fn decide_afresh(&self, case: Case<'_>) -> Result<Decision> {
+        metrics::get().fresh_decisions.inc();
+        let analysis = Arc::new(lakegate_sql::analyze(case.lexed)?);
+        let mut basis = Basis::default();
+        let mut ruling = self.rule(case, &analysis, &mut basis).await?;
+        let subject = Subject::new(&analysis, &ruling);
+        let steps = std::mem::take(&mut ruling.steps);
+        let plan = self.plan(case, analysis, ruling).map(Arc::new);
+        Ok(Decision { plan, basis, steps, subject })
+    }
+
+    /// Runs the chain until it has every fact that it asks for.
+    async fn rule(
+        &self,
+        case: Case<'_>,
+        analysis: &Arc<Analysis>,
+        basis: &mut Basis,
+    ) -> Result<Ruling> {
+        let (began, epoch) = (Instant::now(), self.schemas.epoch());
+        let mut known = HashMap::new();
+        basis.inputs.text = analysis.reads_literals;
+        for _ in 0..MAX_ROUNDS {
+            let statement = Statement {
+                identity: Arc::clone(&case.context.identity),
+                client: Arc::clone(case.client),
+                home_pool: case.context.home.clone(),
+                location: case.context.location.clone(),
+                lexed: case.lexed.clone(),
+                analysis: Arc::clone(analysis),
+                known: known.clone(),
+            };
+            let ruling = self.generation.chain.judge(statement).await?;
+
+            let Inputs { text, client } = &mut basis.inputs;
+            *text |= ruling.observed.text;
+            *client |= ruling.observed.client;
+            basis.is_one_off |= ruling.observed.impure;
+            if ruling.observed.clock {
+                basis.expire_by(began + CLOCK_GRAIN);
+            }
+
+            let Verdict::Need(tables) = ruling.verdict else { return Ok(ruling) };
+            for table in tables {
+                if !table.is_complete() {
+                    return Err(incomplete(&table));
+                }
+                let columns = self.schemas.columns(self.generation, case.context, &table).await?;
+                basis.schema_epoch = Some(epoch);
+                basis.expire_by(columns.expires);
+                // A missing table may be created behind our back at any moment.
+                basis.is_one_off |= columns.fact.columns.is_empty();
+                known.insert(table, columns.fact);
+            }
+        }
+        let message = format!("the plugins still asked for column lists after {MAX_ROUNDS} rounds");
+        Err(Error::new(ErrorKind::Plugin, message))
+    }
+
+    fn plan(&self, case: Case<'_>, analysis: Arc<Analysis>, ruling: Ruling) -> Result<Plan> {
+        if let Verdict::Deny { plugin, reason } = &ruling.verdict {
+            return Err(Error::new(ErrorKind::Denied, format!("denied by {plugin}: {reason}")));
+        }
+        privileges::check(
+            &self.generation.privileges,
+            &case.context.identity,
+            &analysis.privileges,
+        )?;
+        Plan::new(self.generation, case.context, analysis, ruling)
+    }
+}
+
+fn incomplete(table: &TableName) -> Error {
+    let message = format!(
+        "a plugin needs the columns of {table}, whose name is incomplete; \
+         put table-coordinates before it in the chain"
+    );
+    Error::new(ErrorKind::Invalid, message)
+}

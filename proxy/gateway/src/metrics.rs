@@ -1,0 +1,43 @@
+use std::sync::LazyLock;
+
+use prometheus::{IntCounter, IntCounterVec, Opts};
+
+/// Each counter is bound to its labels once, so that counting is one atomic add.
+pub(crate) struct Metrics {
+    pub accepted_logins: IntCounter,
+    pub refused_logins: IntCounter,
+    pub cached_decisions: IntCounter,
+    pub fresh_decisions: IntCounter,
+    pub finished: IntCounter,
+    pub truncated: IntCounter,
+    pub denied: IntCounter,
+    pub cancelled: IntCounter,
+    pub failed: IntCounter,
+}
+
+pub(crate) fn get() -> &'static Metrics {
+    static METRICS: LazyLock<Metrics> = LazyLock::new(|| {
+        let logins = family("lakegate_logins_total", "Checks of a credential", "outcome");
+        let decisions = family("lakegate_decisions_total", "Statements judged", "source");
+        let statements = family("lakegate_statements_total", "Statements ended", "outcome");
+        Metrics {
+            accepted_logins: logins("accepted"),
+            refused_logins: logins("refused"),
+            cached_decisions: decisions("cache"),
+            fresh_decisions: decisions("chain"),
+            finished: statements("finished"),
+            truncated: statements("truncated"),
+            denied: statements("denied"),
+            cancelled: statements("cancelled"),
+            failed: statements("failed"),
+        }
+    });
+    &METRICS
+}
+
+#[expect(clippy::expect_used, reason = "the names are constants, and are registered once")]
+fn family(name: &str, help: &str, label: &str) -> impl Fn(&str) -> IntCounter + use<> {
+    let family = IntCounterVec::new(Opts::new(name, help), &[label]).expect("a valid metric");
+    prometheus::register(Box::new(family.clone())).expect("a new metric");
+    move |value| family.with_label_values(&[value])
+}

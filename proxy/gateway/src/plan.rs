@@ -1,0 +1,134 @@
+//! Where an allowed statement may run, and as what text.
+
+use std::sync::{Arc, OnceLock};
+
+use bytes::Bytes;
+use lakegate_engines::Pool;
+use lakegate_host::Ruling;
+use lakegate_model::{Error, ErrorKind, Location, Result, TableName};
+use lakegate_sql::{Analysis, Class, Lexed, Lexing, SessionValues, TableEdit, Target, Template};
+
+use crate::Generation;
+use crate::decisions::Context;
+use crate::meter::Caps;
+
+pub(crate) struct Plan {
+    pub analysis: Arc<Analysis>,
+    pub tables: Vec<TableEdit>,
+    /// In order, and never empty. The next is tried only if the statement reached no engine.
+    pub attempts: Vec<Attempt>,
+}
+
+pub(crate) struct Attempt {
+    pub pool: Arc<Pool>,
+    pub caps: Caps,
+    /// Made on first use, because a pool's lexing is known only once its engine has been reached.
+    template: OnceLock<(Lexing, Result<Template>)>,
+}
+
+impl Plan {
+    pub fn new(
+        generation: &Generation,
+        context: &Context,
+        analysis: Arc<Analysis>,
+        ruling: Ruling,
+    ) -> Result<Self> {
+        if let Some(missing) = ruling.tables.iter().find(|table| is_guarded_and_missing(table)) {
+            return Err(crate::errors::no_such_table(&missing.name));
+        }
+        let attempts = choose_pools(generation, context, &analysis, &ruling)?
+            .into_iter()
+            .map(|pool| Attempt {
+                caps: Caps::new(&ruling.limits, pool.name(), analysis.class),
+                pool: Arc::clone(pool),
+                template: OnceLock::new(),
+            })
+            .collect();
+        Ok(Self { analysis, tables: ruling.tables, attempts })
+    }
+
+    /// The text for the engine of `attempt`, whose connection reads it under `lexing`.
+    pub fn render(
+        &self,
+        attempt: &Attempt,
+        context: &Context,
+        lexed: &Lexed,
+        lexing: Lexing,
+        values: &SessionValues<'_>,
+    ) -> Result<Bytes> {
+        let rewrite = || {
+            let catalogs = attempt.pool.catalogs();
+            let location = &location_on(&attempt.pool, &context.location);
+            let has_temporary_objects = context.has_temporary_objects;
+            let target = Target { lexing, catalogs, location, has_temporary_objects };
+            lakegate_sql::rewrite(lexed, &self.analysis, &self.tables, &target)
+        };
+        match attempt.template.get_or_init(|| (lexing, rewrite())) {
+            (made_for, _) if *made_for != lexing => rewrite()?.render(lexed, values),
+            (_, Ok(template)) => template.render(lexed, values),
+            (_, Err(error)) => Err(error.clone()),
+        }
+    }
+}
+
+/// Where a pool's connection stands for a session: nowhere, if the pool lacks the session's catalog.
+pub(crate) fn location_on(pool: &Pool, location: &Location) -> Location {
+    if pool.catalogs().contains_key(&location.catalog) {
+        location.clone()
+    } else {
+        Location::default()
+    }
+}
+
+/// Without its columns, a table cannot be masked or filtered, and one of that name may yet appear.
+fn is_guarded_and_missing(table: &TableEdit) -> bool {
+    let is_guarded = !table.masks.is_empty() || !table.filters.is_empty();
+    is_guarded && table.columns.as_ref().is_none_or(|schema| schema.columns.is_empty())
+}
+
+/// The chain's pools that have the statement's tables; with no route, the home pool or one that has them.
+fn choose_pools<'a>(
+    generation: &'a Generation,
+    context: &Context,
+    analysis: &Analysis,
+    ruling: &Ruling,
+) -> Result<Vec<&'a Arc<Pool>>> {
+    let schemas = analysis.schemas.iter().map(|schema| &schema.name);
+    let mut objects: Vec<TableName> = (ruling.tables.iter().map(|table| table.name.clone()))
+        .chain(schemas.map(|name| TableName::new(&name.catalog, &name.schema, "")))
+        .collect();
+    for object in objects.iter_mut().filter(|object| object.catalog.is_empty()) {
+        object.catalog.clone_from(&context.location.catalog);
+    }
+    let has_all = |pool: &&Arc<Pool>| {
+        let has = |catalog: &str| catalog.is_empty() || pool.catalogs().contains_key(catalog);
+        objects.iter().all(|object| has(&object.catalog))
+    };
+
+    let home = generation.named_pool(&context.home)?;
+    let (pools, searched): (Vec<_>, _) = match analysis.class {
+        // Settings and transactions belong to the home pool, whatever a rule says of this user.
+        Class::Session if analysis.kind == "use" => (vec![home], String::new()),
+        Class::Session => (
+            Some(home).into_iter().filter(has_all).collect(),
+            format!("pool `{}` does not serve", context.home),
+        ),
+        _ if ruling.route.is_empty() => {
+            let found = std::iter::once(home).chain(generation.pools()).find(has_all);
+            (found.into_iter().collect(), "no one pool serves".to_owned())
+        }
+        _ => {
+            let routed = ruling.route.iter().map(|name| generation.named_pool(name));
+            let routed = routed.collect::<Result<Vec<_>>>()?;
+            let searched = format!("the route to `{}` does not serve", ruling.route.join("`, `"));
+            (routed.into_iter().filter(has_all).collect(), searched)
+        }
+    };
+    if pools.is_empty() {
+        let mut names: Vec<_> = objects.iter().map(TableName::to_string).collect();
+        names.sort();
+        names.dedup();
+        return Err(Error::new(ErrorKind::Invalid, format!("{searched} {}", names.join(", "))));
+    }
+    Ok(pools)
+}

@@ -1,0 +1,109 @@
+use std::future::poll_fn;
+use std::task::{Context, Poll, ready};
+
+use bytes::Bytes;
+use lakegate_model::{Event, Result};
+
+use crate::execution::Execution;
+use crate::record::Record;
+
+/// A statement on its way back to the client. Dropping it stops the statement.
+///
+/// It reads from the engine only when polled, so a slow client slows the engine.
+pub struct Running {
+    source: Source,
+    record: Record,
+    rest: Option<Bytes>,
+    /// The rows so far of the result in progress.
+    result_rows: Option<u64>,
+}
+
+#[expect(clippy::large_enum_variant, reason = "boxing would allocate for each relayed statement")]
+pub(crate) enum Source {
+    Engine(Execution),
+    Local(std::vec::IntoIter<Event>),
+}
+
+impl Source {
+    pub fn local(events: Vec<Event>) -> Self {
+        Self::Local(events.into_iter())
+    }
+}
+
+impl Running {
+    pub(crate) fn new(source: Source, record: Record, rest: Option<Bytes>) -> Self {
+        Self { source, record, rest, result_rows: None }
+    }
+
+    /// The next event, or `None` after the last `End` or an error.
+    pub fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Result<Option<Event>>> {
+        let next = match &mut self.source {
+            Source::Engine(execution) => ready!(execution.poll_next(cx)),
+            Source::Local(events) => match events.next() {
+                Some(event) => Ok(event),
+                None => return Poll::Ready(Ok(None)),
+            },
+        };
+        Poll::Ready(match next {
+            Ok(event) => Ok(Some(self.pass(event))),
+            Err(error) => {
+                self.release();
+                self.rest = None;
+                Err(self.record.fail(error))
+            }
+        })
+    }
+
+    pub async fn next(&mut self) -> Result<Option<Event>> {
+        poll_fn(|cx| self.poll_next(cx)).await
+    }
+
+    /// For a frontend that waits on a slow client: a time limit or `KILL` still stops the engine.
+    pub fn watch(&mut self, cx: &mut Context<'_>) {
+        if let Source::Engine(execution) = &mut self.source {
+            execution.watch(cx);
+        }
+    }
+
+    /// The statements of a [`Request::Script`](crate::Request::Script) that are still to run.
+    /// None remain after an error.
+    pub fn rest(&mut self) -> Option<Bytes> {
+        self.rest.take()
+    }
+
+    fn pass(&mut self, mut event: Event) -> Event {
+        match &mut event {
+            Event::Columns(_) => self.result_rows = Some(0),
+            Event::Rows(chunk) => *self.result_rows.get_or_insert(0) += chunk.rows as u64,
+            Event::End(outcome) => {
+                self.record.note(outcome, self.result_rows.take());
+                if !outcome.more_results {
+                    self.release();
+                    self.record.finish(outcome);
+                    outcome.more_results = self.rest.is_some();
+                }
+            }
+            Event::Progress(_) | Event::Log(_) | Event::Parameters(_) | Event::Changed(_) => {}
+        }
+        event
+    }
+
+    /// Lets go of the engine before the client hears of the end, and may send more.
+    fn release(&mut self) {
+        self.note_execution();
+        self.source = Source::local(Vec::new());
+    }
+
+    fn note_execution(&mut self) {
+        if let Source::Engine(execution) = &self.source {
+            self.record.usage = execution.usage();
+            self.record.ran_on(execution.pool());
+        }
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.note_execution();
+    }
+}

@@ -1,0 +1,165 @@
+//! Asks engines about their catalogs, and remembers tables' columns for a short time.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+
+use lakegate_engines::Pool;
+use lakegate_model::{
+    Column, DataType, Error, ErrorKind, Event, Location, Lookup, Result, Schema, SessionState,
+    TableName, Value, Work,
+};
+use moka::sync::Cache;
+
+use crate::Generation;
+use crate::decisions::Context;
+
+const MAX_ENTRIES: u64 = 20_000;
+
+pub(crate) struct Schemas {
+    columns: Cache<(String, TableName), Known<Arc<Schema>>>,
+    /// Schemas seen to exist, so that a login with a database costs no backend connection.
+    locations: Cache<(String, Location), Known<()>>,
+    epoch: AtomicU64,
+}
+
+/// A fact, and how long it holds.
+#[derive(Clone)]
+pub(crate) struct Known<T> {
+    pub fact: T,
+    pub expires: Instant,
+    /// Read before the engine was asked, so DDL that overtakes the answer still voids it.
+    epoch: u64,
+}
+
+impl Schemas {
+    pub fn new() -> Self {
+        let epoch = AtomicU64::new(0);
+        Self { columns: Cache::new(MAX_ENTRIES), locations: Cache::new(MAX_ENTRIES), epoch }
+    }
+
+    /// Moves on whenever what was learnt may have stopped being true.
+    pub fn epoch(&self) -> u64 {
+        self.epoch.load(Ordering::Acquire)
+    }
+
+    pub fn forget(&self) {
+        self.epoch.fetch_add(1, Ordering::AcqRel);
+    }
+
+    /// A table's columns, from the first pool with its catalog that answers. None if it does not exist.
+    pub async fn columns(
+        &self,
+        generation: &Generation,
+        context: &Context,
+        table: &TableName,
+    ) -> Result<Known<Arc<Schema>>> {
+        let mut answer = Err(Error::new(ErrorKind::Invalid, format!("no pool serves {table}")));
+        for pool in generation.pools_with(&table.catalog, &context.home) {
+            answer = self.columns_on(generation, pool, &context.identity.user, table).await;
+            if answer.is_ok() {
+                break;
+            }
+        }
+        answer
+    }
+
+    async fn columns_on(
+        &self,
+        generation: &Generation,
+        pool: &Arc<Pool>,
+        user: &str,
+        table: &TableName,
+    ) -> Result<Known<Arc<Schema>>> {
+        let key = (pool.name().to_owned(), table.clone());
+        if let Some(known) = self.columns.get(&key).filter(|known| self.holds(known)) {
+            return Ok(known);
+        }
+        let epoch = self.epoch();
+        let lookup = Lookup::Columns(table.clone());
+        let rows = look_up(pool, user, lookup, generation.limits.lookup_timeout).await?;
+        let schema: Schema = rows.iter().map(|row| column(row)).collect::<Result<_>>()?;
+        let expires = Instant::now() + generation.limits.schema_cache_ttl;
+        let known = Known { fact: Arc::new(schema), expires, epoch };
+        if !rows.is_empty() {
+            self.columns.insert(key, known.clone());
+        }
+        Ok(known)
+    }
+
+    pub async fn exists(
+        &self,
+        generation: &Generation,
+        pool: &Arc<Pool>,
+        user: &str,
+        location: &Location,
+    ) -> Result<bool> {
+        let key = (pool.name().to_owned(), location.clone());
+        if self.locations.get(&key).is_some_and(|known| self.holds(&known)) {
+            return Ok(true);
+        }
+        let epoch = self.epoch();
+        let lookup = Lookup::Schemas(location.clone());
+        if look_up(pool, user, lookup, generation.limits.lookup_timeout).await?.is_empty() {
+            return Ok(false);
+        }
+        let expires = Instant::now() + generation.limits.schema_cache_ttl;
+        self.locations.insert(key, Known { fact: (), expires, epoch });
+        Ok(true)
+    }
+
+    fn holds<T>(&self, known: &Known<T>) -> bool {
+        known.epoch == self.epoch() && Instant::now() < known.expires
+    }
+}
+
+fn column(row: &[Value]) -> Result<Column> {
+    match row {
+        [Value::Text(name), Value::Text(data_type), nullable, ..] => Ok(Column {
+            name: name.clone(),
+            data_type: DataType::Other(data_type.clone()),
+            nullable: nullable.as_text() != Some("NO"),
+        }),
+        _ => {
+            Err(Error::new(ErrorKind::Internal, "the engine listed a column with no name or type"))
+        }
+    }
+}
+
+/// Answers a lookup whose catalog has its logical name.
+///
+/// It takes a connection of its own: on the session's, it could open a transaction or see a
+/// temporary table, and the answer is shared.
+pub(crate) async fn look_up(
+    pool: &Arc<Pool>,
+    user: &str,
+    mut lookup: Lookup,
+    timeout: Duration,
+) -> Result<Vec<Vec<Value>>> {
+    let (Lookup::Schemas(Location { catalog, .. })
+    | Lookup::Tables(Location { catalog, .. })
+    | Lookup::Columns(TableName { catalog, .. })) = &mut lookup;
+    *catalog = pool.catalogs().get(catalog).cloned().unwrap_or_default();
+
+    let collect = async {
+        let settings = pool.profile().await?.settings.clone();
+        let state =
+            Arc::new(SessionState { user: user.to_owned(), settings, ..Default::default() });
+        let claim = pool.claim();
+        let mut operation = claim.start(&state, Work::Metadata(lookup));
+        let (mut schema, mut rows) = (Arc::default(), Vec::new());
+        while let Some(event) = operation.next().await? {
+            match event {
+                Event::Columns(columns) => schema = columns,
+                Event::Rows(chunk) => rows.extend(lakegate_wire::rows(&chunk, &schema)?),
+                _ => {}
+            }
+        }
+        Ok(rows)
+    };
+    tokio::time::timeout(timeout, collect).await.unwrap_or_else(|_| {
+        let (pool, waited) = (pool.name(), humantime::format_duration(timeout));
+        let message = format!("pool `{pool}` did not describe its catalog within {waited}");
+        Err(Error::new(ErrorKind::Unavailable, message))
+    })
+}

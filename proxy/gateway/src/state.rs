@@ -1,0 +1,277 @@
+//! A session's state. The gateway's copy is the true one, and backend connections follow it.
+
+use std::pin::Pin;
+use std::sync::Arc;
+
+use lakegate_engines::{Claim, Operation, Pool, Profile};
+use lakegate_model::{
+    AffectedRows, Dialect, Error, ErrorKind, Identity, Location, Result, SessionState, Settings,
+    Transaction, Value, Work,
+};
+use lakegate_sql::Lexing;
+use tokio::time::Sleep;
+
+use crate::Generation;
+use crate::decisions::Context;
+use crate::diagnostics::Diagnostics;
+use crate::plan::location_on;
+
+pub(crate) const AUTOCOMMIT: &str = "autocommit";
+
+pub(crate) struct State {
+    context: Arc<Context>,
+    links: Vec<Link>,
+    origin: Origin,
+    /// The settings that the client's protocol carries at login, such as its character set. They
+    /// describe the client, so they hold on every pool of its dialect.
+    client_settings: Settings,
+    /// What the client has set that its engine has no notion of. It is only read back.
+    pub variables: Settings,
+    pub diagnostics: Diagnostics,
+    /// Lent to each statement with a time limit. Moving a timer back is cheaper than making one.
+    pub timer: Option<Pin<Box<Sleep>>>,
+}
+
+/// How the session began, which is what a reset returns to.
+pub(crate) struct Origin {
+    pub home: String,
+    pub dialect: Option<Dialect>,
+    pub settings: Settings,
+    pub affected_rows: AffectedRows,
+}
+
+/// The session's standing with one pool.
+pub(crate) struct Link {
+    pool: Arc<Pool>,
+    claim: Claim,
+    pub lexing: Lexing,
+    state: Arc<SessionState>,
+    /// `state.location` in logical names.
+    location: Location,
+    /// The settings that statements assigned. Unlike a pool's defaults, they outlive a reload.
+    assigned: Settings,
+    transaction: Transaction,
+}
+
+/// What a client is told with each answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Status {
+    pub autocommit: bool,
+    pub transaction: Transaction,
+    pub backslash_escapes: bool,
+}
+
+impl State {
+    pub fn new(identity: Identity, home: &Arc<Pool>, origin: Origin) -> Result<Self> {
+        let context = Context {
+            identity: Arc::new(identity),
+            home: home.name().to_owned(),
+            location: Location::default(),
+            lexing: Lexing::new(home.dialect()),
+            has_temporary_objects: false,
+        };
+        let mut state = Self {
+            context: Arc::new(context),
+            links: Vec::new(),
+            client_settings: origin.settings.clone(),
+            origin,
+            variables: Settings::new(),
+            diagnostics: Diagnostics::default(),
+            timer: None,
+        };
+        state.move_home(home)?;
+        Ok(state)
+    }
+
+    pub fn context(&self) -> &Arc<Context> {
+        &self.context
+    }
+
+    pub fn first_home(&self) -> &str {
+        &self.origin.home
+    }
+
+    pub fn status(&self) -> Status {
+        let home = self.position(&self.context.home).map(|home| &self.links[home].state.settings);
+        let autocommit = home.and_then(|settings| settings.get(AUTOCOMMIT));
+        let mut transactions = self.links.iter().map(|link| link.transaction);
+        Status {
+            autocommit: autocommit != Some(&Value::Integer(0)),
+            transaction: transactions.find(|open| *open != Transaction::None).unwrap_or_default(),
+            backslash_escapes: self.context.lexing.backslash_escapes(),
+        }
+    }
+
+    pub fn reset(&mut self, generation: &Generation) {
+        self.links.clear();
+        self.variables.clear();
+        self.client_settings.clone_from(&self.origin.settings);
+        self.diagnostics = Diagnostics::default();
+        Arc::make_mut(&mut self.context).has_temporary_objects = false;
+        // If a reload took the pool away, the next statement says so.
+        if let Some(home) = generation.pool(&self.origin.home)
+            && let Err(error) = self.move_home(home)
+        {
+            tracing::debug!(%error, "a reset session has no link to its home pool");
+        }
+    }
+
+    /// The current schema is kept if the new home has its catalog.
+    pub fn move_home(&mut self, home: &Arc<Pool>) -> Result<()> {
+        let lexing = match (self.linked(home), home.known_profile()) {
+            (Some(link), _) => link.lexing,
+            (None, Some(profile)) => self.link(home, &profile)?.lexing,
+            (None, None) => apply(Lexing::new(home.dialect()), &self.client_settings_for(home))?,
+        };
+        let context = Arc::make_mut(&mut self.context);
+        home.name().clone_into(&mut context.home);
+        context.lexing = lexing;
+        if !home.catalogs().contains_key(&context.location.catalog) {
+            context.location = Location::new(default_catalog(home), "");
+        }
+        Ok(())
+    }
+
+    pub fn move_to(&mut self, location: Location) {
+        Arc::make_mut(&mut self.context).location = location;
+    }
+
+    pub fn note_temporary_objects(&mut self) {
+        Arc::make_mut(&mut self.context).has_temporary_objects = true;
+    }
+
+    /// The link to a pool. One to a pool that a reload replaced counts only while it is pinned.
+    pub fn linked(&mut self, pool: &Arc<Pool>) -> Option<&mut Link> {
+        let link = self.links.iter_mut().find(|link| link.pool.name() == pool.name())?;
+        (Arc::ptr_eq(&link.pool, pool) || link.claim.is_pinned()).then_some(link)
+    }
+
+    /// Begins to use a pool, from the engine's defaults.
+    pub fn link(&mut self, pool: &Arc<Pool>, profile: &Profile) -> Result<&mut Link> {
+        let old = self.position(pool.name());
+        let alike =
+            old.map(|old| &self.links[old]).filter(|old| old.pool.dialect() == pool.dialect());
+        let assigned = alike.map(|old| old.assigned.clone()).unwrap_or_default();
+
+        let mut settings = profile.settings.clone();
+        settings.extend(self.client_settings_for(pool));
+        settings.extend(assigned.clone());
+        let lexing = apply(profile.lexing, &settings)?;
+        let state = SessionState {
+            user: self.context.identity.user.clone(),
+            location: Location::default(),
+            settings,
+            affected_rows: self.origin.affected_rows,
+        };
+        if pool.name() == self.context.home {
+            Arc::make_mut(&mut self.context).lexing = lexing;
+        }
+        if let Some(old) = old {
+            self.links.swap_remove(old);
+        }
+        // Most sessions only ever have one, and there may be very many sessions.
+        self.links.reserve_exact(1);
+        Ok(self.links.push_mut(Link {
+            pool: Arc::clone(pool),
+            claim: pool.claim(),
+            lexing,
+            state: Arc::new(state),
+            location: Location::default(),
+            assigned,
+            transaction: Transaction::None,
+        }))
+    }
+
+    /// Takes over the settings that one statement assigned: all of them, or none.
+    pub fn assign(&mut self, pool: &str, settings: &Settings) -> Result<()> {
+        let Some(position) = self.position(pool) else { return Ok(()) };
+        self.links[position].assign(settings).map_err(|refusal| {
+            let message = format!("{}; the statement's settings were not applied", refusal.message);
+            Error { message, ..refusal }
+        })?;
+
+        let dialect = self.links[position].pool.dialect();
+        let mut shared = settings.clone();
+        shared.retain(|name, _| self.client_settings.contains_key(name));
+        if self.origin.dialect == Some(dialect) && !shared.is_empty() {
+            for link in self.links.iter_mut().filter(|link| link.pool.dialect() == dialect) {
+                link.assign(&shared)?;
+            }
+            self.client_settings.extend(shared);
+        }
+        if let Some(home) = self.position(&self.context.home) {
+            Arc::make_mut(&mut self.context).lexing = self.links[home].lexing;
+        }
+        Ok(())
+    }
+
+    pub fn set_transaction(&mut self, pool: &str, transaction: Transaction) {
+        if let Some(position) = self.position(pool) {
+            self.links[position].transaction = transaction;
+        }
+    }
+
+    /// No commit or rollback would reach a write on another pool.
+    pub fn check_write_to(&self, pool: &str) -> Result<()> {
+        let home = &self.context.home;
+        if pool == home {
+            return Ok(());
+        }
+        let why = match self.status() {
+            Status { transaction: Transaction::None, autocommit: true, .. } => return Ok(()),
+            Status { transaction: Transaction::None, .. } => "autocommit is off",
+            _ => "a transaction is open",
+        };
+        let message = format!("cannot write to pool `{pool}` while {why} on pool `{home}`");
+        Err(Error::new(ErrorKind::Unsupported, message))
+    }
+
+    fn position(&self, pool: &str) -> Option<usize> {
+        self.links.iter().position(|link| link.pool.name() == pool)
+    }
+
+    fn client_settings_for(&self, pool: &Pool) -> Settings {
+        let is_native = self.origin.dialect == Some(pool.dialect());
+        if is_native { self.client_settings.clone() } else { Settings::new() }
+    }
+}
+
+impl Link {
+    /// Starts work whose short names are to be resolved at `location`.
+    pub fn start(&mut self, location: &Location, work: Work) -> Box<dyn Operation> {
+        if self.location != *location {
+            let Location { catalog, schema } = location_on(&self.pool, location);
+            let catalog = self.pool.catalogs().get(&catalog).cloned().unwrap_or_default();
+            self.replace_state(|state| state.location = Location { catalog, schema });
+            self.location.clone_from(location);
+        }
+        self.claim.start(&self.state, work)
+    }
+
+    fn assign(&mut self, settings: &Settings) -> Result<()> {
+        self.lexing = apply(self.lexing, settings)?;
+        self.assigned.extend(settings.clone());
+        self.replace_state(|state| state.settings.extend(settings.clone()));
+        Ok(())
+    }
+
+    /// Always a new allocation, since drivers tell states apart by address.
+    fn replace_state(&mut self, change: impl FnOnce(&mut SessionState)) {
+        let mut state = SessionState::clone(&self.state);
+        change(&mut state);
+        self.state = Arc::new(state);
+    }
+}
+
+/// The catalog that a session has without naming one: its pool's, if that has only one.
+fn default_catalog(pool: &Pool) -> &str {
+    let mut catalogs = pool.catalogs().keys();
+    match (catalogs.next(), catalogs.next()) {
+        (Some(only), None) => only,
+        _ => "",
+    }
+}
+
+fn apply(lexing: Lexing, settings: &Settings) -> Result<Lexing> {
+    settings.iter().try_fold(lexing, |lexing, (name, value)| lexing.with_setting(name, value))
+}
