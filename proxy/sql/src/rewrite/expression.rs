@@ -2,12 +2,9 @@
 //! expression, and nothing that the client writes or sets can change what it refers to.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use bytes::Bytes;
-use lakegate_model::{
-    Column, DataType, Dialect, Error, ErrorKind, Location, Result, Schema, TableName,
-};
+use lakegate_model::{Dialect, Error, ErrorKind, Location, Result, Schema, TableName};
 
 use super::edit::same_column;
 use super::names::complete;
@@ -101,18 +98,15 @@ impl Scope<'_> {
         let from =
             format!("SELECT 1 FROM {} WHERE ", self.target.lexing.checked_name(&self.table.table)?);
         let (lexed, _) = lex(format!("{from}{text}").into(), self.target.lexing)?;
-        let strangers = if self.is_nested { self.other_names(&lexed) } else { Schema::default() };
-        if strangers.columns.is_empty() && !looks_outside(&lexed) {
+        if self.is_nested {
+            self.note_unverified_names(&lexed);
+        }
+        if !looks_outside(&lexed) {
             return Ok(vec![Piece::Text(text)]);
         }
         let analysis = analyze(&lexed)?;
         let own = analysis.tables.iter().position(|table| table.tokens.start == TABLE_TOKEN);
         let own = own.ok_or_else(|| flaw("it is not an expression"))?;
-        let mut schemas = vec![None; analysis.tables.len()];
-        schemas[own] = Some(Arc::new(strangers));
-        self.unverified
-            .extend(analysis.columns_read(own, &schemas).iter().map(|name| name.to_lowercase()));
-
         let edits = self.qualified_tables(&analysis, own)?;
         let nowhere = Target { location: &Location::default(), ..*self.target };
         let mut splices = Rewriter::new(&lexed, &analysis, &edits, &nowhere).tables()?;
@@ -131,17 +125,13 @@ impl Scope<'_> {
         Ok(pieces)
     }
 
-    /// The names in the expression that could be columns, and are not the table's.
-    fn other_names(&self, lexed: &Lexed) -> Schema {
-        (FIRST_TOKEN..lexed.tokens().len())
-            .filter(|token| lexed.raw(token + 1) != b"(")
-            .filter(|token| lexed.token_kind(token + 1) != Some(TokenKind::String))
+    fn note_unverified_names(&mut self, lexed: &Lexed) {
+        let columns = &self.schema.columns;
+        let names = (FIRST_TOKEN..lexed.tokens().len())
+            .filter(|&token| could_be_column(lexed, token))
             .filter_map(|token| lexed.name(token))
-            .filter(|name| {
-                !self.schema.columns.iter().any(|column| same_column(&column.name, name))
-            })
-            .map(|name| Column::new(name, DataType::Null))
-            .collect()
+            .filter(|name| !columns.iter().any(|column| same_column(&column.name, name)));
+        self.unverified.extend(names.map(|name| name.to_lowercase()));
     }
 
     /// A short name is completed from the protected table, never from the client's location. With
@@ -206,6 +196,18 @@ fn looks_outside(lexed: &Lexed) -> bool {
             // SQLite has `a IN t`.
             || (lexed.is_keyword(token, "IN") && lexed.raw(token + 1) != b"(")
     })
+}
+
+/// Errs towards yes, since a fence around a keyword does no harm.
+fn could_be_column(lexed: &Lexed, token: usize) -> bool {
+    const KEYWORDS: &str = "AND AS BETWEEN CASE COLLATE ELSE END FALSE FROM IN IS JOIN LIKE NOT NULL \
+        ON OR SELECT THEN TRUE USING WHEN WHERE CURRENT_DATE CURRENT_TIME CURRENT_TIMESTAMP \
+        CURRENT_USER SESSION_USER";
+    let is_any = |token, words: &str| words.split(' ').any(|word| lexed.is_keyword(token, word));
+    !is_any(token, KEYWORDS)
+        && !is_any(token - 1, "AS COLLATE USING JOIN")
+        && !matches!(lexed.raw(token + 1), b"(" | b".")
+        && lexed.token_kind(token + 1) != Some(TokenKind::String)
 }
 
 fn flaw(message: &str) -> Error {

@@ -16,6 +16,7 @@ mod tests;
 mod writer;
 
 use std::cell::OnceCell;
+use std::collections::HashSet;
 use std::ops::Range;
 
 use lakegate_model::{Dialect, Error, ErrorKind, Result};
@@ -51,6 +52,8 @@ struct Rewriter<'a> {
     target: &'a Target<'a>,
     /// How many parentheses are open at each token.
     depths: OnceCell<Vec<usize>>,
+    /// The names, in lower case, that unaliased tables of different schemas share.
+    clashes: OnceCell<HashSet<String>>,
 }
 
 impl<'a> Rewriter<'a> {
@@ -60,7 +63,7 @@ impl<'a> Rewriter<'a> {
         edits: &'a [TableEdit],
         target: &'a Target,
     ) -> Self {
-        Self { lexed, analysis, edits, target, depths: OnceCell::new() }
+        Self { lexed, analysis, edits, target, depths: OnceCell::new(), clashes: OnceCell::new() }
     }
 
     fn schemas(&self) -> Result<Vec<Splice>> {

@@ -1,5 +1,6 @@
 //! Edits each mention of a table, and keeps the column references to it resolving.
 
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use lakegate_model::{Dialect, Error, ErrorKind, Result, TableName};
@@ -63,18 +64,30 @@ impl Rewriter<'_> {
 
     /// The written name, unless that would clash, as in `FROM a.t JOIN b.t`.
     fn alias(&self, index: usize, table: &TableRef) -> Result<(String, Qualify)> {
-        let name = self.target.completed(&table.name);
-        let clashes = self.analysis.tables.iter().any(|other| {
-            matches!(other.site, Site::Source { alias: None, .. } | Site::Target { alias: None })
-                && self.target.same_name(&other.name.table, &name.table)
-                && self.target.completed(&other.name) != name
-        });
-        if clashes {
-            let alias = self.target.lexing.checked_name(&format!("{}#{index}", name.table))?;
+        let name = &table.name.table;
+        if self.clashes.get_or_init(|| self.find_clashes()).contains(&name.to_lowercase()) {
+            let alias = self.target.lexing.checked_name(&format!("{name}#{index}"))?;
             return Ok((alias.clone(), Qualify::Always(alias)));
         }
-        let alias = self.target.lexing.checked_name(&name.table)?;
+        let alias = self.target.lexing.checked_name(name)?;
         Ok((alias.clone(), Qualify::IfDotted(alias)))
+    }
+
+    fn find_clashes(&self) -> HashSet<String> {
+        let (mut homes, mut clashes) = (HashMap::new(), HashSet::new());
+        for table in &self.analysis.tables {
+            if let Site::Source { alias: None, .. } | Site::Target { alias: None } = table.site {
+                let TableName { catalog, schema, table } = self.target.completed(&table.name);
+                let home = (catalog, schema);
+                if homes
+                    .insert(table.to_lowercase(), home.clone())
+                    .is_some_and(|other| other != home)
+                {
+                    clashes.insert(table.to_lowercase());
+                }
+            }
+        }
+        clashes
     }
 
     /// Where an alias goes among the clauses that follow a table's name.

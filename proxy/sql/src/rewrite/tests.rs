@@ -165,8 +165,8 @@ fn protected_tables_are_read_through_a_derived_table() {
             on(Mysql).filter("id IN (SELECT a FROM acl) OR b"),
             "SELECT (SELECT id FROM emp) AS c FROM (SELECT 1 AS b) o",
             "SELECT (SELECT id FROM (SELECT `id`, `ssn` FROM emp, \
-             (SELECT 0 AS `a`, 0 AS `b`) AS lakegate_fence_1, \
-             (SELECT 0 AS `a`, 0 AS `b`) AS lakegate_fence_2 \
+             (SELECT 0 AS `a`, 0 AS `acl`, 0 AS `b`) AS lakegate_fence_1, \
+             (SELECT 0 AS `a`, 0 AS `acl`, 0 AS `b`) AS lakegate_fence_2 \
              WHERE (id IN (SELECT a FROM `hr`.`acl`) OR b) <barrier>) AS `emp`) AS c \
              FROM (SELECT 1 AS b) o",
         ),
@@ -241,6 +241,25 @@ fn a_filter_means_the_same_whatever_the_client_does() {
         let text = "WITH acl AS (SELECT 1 AS a) SELECT (SELECT id FROM it.emp) AS b";
         let rendered = setup.run(text).unwrap();
         assert!(rendered.contains(&format!(" WHERE {want} LIMIT")), "{rendered}");
+    }
+}
+
+#[test]
+fn only_names_that_could_be_outer_columns_are_fenced() {
+    let cases = [
+        ("CASE WHEN id < 0 THEN NULL ELSE CAST({col} AS SIGNED) END", None),
+        ("concat(CONVERT({col} USING utf8mb4) COLLATE utf8mb4_bin, CHAR(92 USING utf8mb4))", None),
+        ("concat(emp.Gone, DATE '2024-01-31')", Some("(SELECT 0 AS `gone`)")),
+        ("substring({col} FROM b)", Some("(SELECT 0 AS `b`)")),
+    ];
+    for (mask, want) in cases {
+        let rendered = on(Mysql).mask(mask).run("SELECT * FROM (SELECT * FROM emp) e").unwrap();
+        let after = rendered.split_once(" FROM emp, ").map(|(_, after)| after);
+        assert_eq!(
+            after.and_then(|after| after.split(" AS lakegate_fence_1").next()),
+            want,
+            "{mask}"
+        );
     }
 }
 
