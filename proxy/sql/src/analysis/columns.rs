@@ -10,6 +10,7 @@ impl Analysis {
     /// The columns of `tables[table]` that the statement reads in any clause, in the table's order.
     ///
     /// `schemas[i]` is the column list of `tables[i]`, where known; that of `table` itself is needed.
+    /// Another table's list is trusted, so that table must be read through a projection of it.
     /// Where a name could mean a column of several tables, it counts for each.
     pub fn columns_read(&self, table: usize, schemas: &[Option<Arc<Schema>>]) -> Vec<String> {
         let Some(schema) = schema_of(table, schemas) else { return Vec::new() };
@@ -50,7 +51,7 @@ pub(super) struct ColumnUse {
 pub(super) struct Block {
     /// The blocks that can see this one's relations.
     pub children: Vec<usize>,
-    /// `None` for a relation that is no table.
+    /// `None` where no projection can hold the relation to a column list, which may be stale.
     pub relations: Vec<Option<usize>>,
     pub has_natural_join: bool,
     pub hides_columns: bool,

@@ -176,6 +176,10 @@ impl Reader<'_> {
                 (Dialect::Spark, "OPTIONS" | "SERDE" | "SERDEPROPERTIES" | "INPUTFORMAT") => {
                     self.need(Privilege::Files)
                 }
+                (Dialect::Spark, "CLONE") => {
+                    return Err(tokens.refuse(at, "CLONE reads a table's files"));
+                }
+                (Dialect::Spark, "INTO") if tokens.is(at + 2, "BUCKETS") => self.claim(at..at + 1),
                 (Dialect::Spark, "STORED") if tokens.is(at + 1, "BY") => {
                     self.need(Privilege::Administration)
                 }
@@ -237,7 +241,7 @@ impl Reader<'_> {
         self.foreign_keys(table)?;
         let renames_part =
             self.sees("RENAME COLUMN|INDEX|KEY|CONSTRAINT|PARTITION") || self.sees("RENAME _ TO");
-        if !renames_part && self.eat("RENAME") {
+        if self.eat("RENAME") && !renames_part {
             self.eat("TO|AS|=");
             let new = self.table(&[Access::Create], Site::Named)?;
             if self.dialect != Dialect::Mysql {

@@ -74,13 +74,15 @@ impl Reader<'_> {
             "FROM" if at >= 2 && tokens.is(at - 2, "IS|NOT DISTINCT") => self.claim(at..at + 1),
             // `a IN t` is short for `a IN (SELECT * FROM t)`.
             "IN" if self.dialect == Dialect::Sqlite && !self.sees("(") => {
+                let outer = self.scopes.open(self.scopes.current);
                 self.source(Site::Exposed)?;
+                self.scopes.current = outer;
             }
             "NEXT" | "PREVIOUS" if self.eat("VALUE FOR") => self.sequence(key == "NEXT")?,
             "CURRENT_USER" if self.dialect == Dialect::Mysql && !self.sees("(") => {
                 self.session_value(SessionValue::User, at..at + 1);
             }
-            _ if is_reserved(key) && self.dialect != Dialect::Spark => {}
+            _ if is_reserved(key) && matches!(self.dialect, Dialect::Mysql | Dialect::Sqlite) => {}
             _ => {
                 self.at = tokens.name_end(at);
                 if self.sees("(") {

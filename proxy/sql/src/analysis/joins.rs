@@ -21,18 +21,32 @@ impl Reader<'_> {
         for factor in &list.factors {
             self.factor(factor)?;
         }
-        // The parser has read to the end, so it has given each join its table.
+        self.check_joins(&list.factors)?;
+        self.scan_rest()
+    }
+
+    /// The backstop for join lists: the parser must have found a relation after each comma and `JOIN`.
+    fn check_joins(&mut self, factors: &[Factor]) -> Result<()> {
         let tokens = self.tokens;
+        let starts_factor = |at| factors.binary_search_by_key(&at, |factor| factor.start).is_ok();
         for at in tokens.level(self.at..self.end) {
-            match tokens.key(at) {
-                "JOIN" | "STRAIGHT_JOIN" => self.claim(at..at + 1),
+            let is_accounted_for = match tokens.key(at) {
+                "JOIN" if self.dialect == Dialect::Mysql && tokens.key_before(at) == "FOR" => true,
+                "," if self.dialect == Dialect::Spark && parse::starts_row(tokens, at + 1) => true,
+                "," | "JOIN" | "STRAIGHT_JOIN" => {
+                    starts_factor(at + 1) || tokens.is(at + 1, "LATERAL") && starts_factor(at + 2)
+                }
                 "USING" if tokens.inside(at + 1).any(|column| tokens.is_string(column)) => {
                     return Err(tokens.refuse(at, "a string stands where a name is due"));
                 }
-                _ => {}
+                _ => continue,
+            };
+            if !is_accounted_for {
+                return Err(tokens.refuse(at + 1, "expected a table"));
             }
+            self.claim(at..at + 1);
         }
-        self.scan_rest()
+        Ok(())
     }
 
     fn factor(&mut self, &Factor { start, ref form, alias }: &Factor) -> Result<()> {
@@ -66,6 +80,13 @@ impl Reader<'_> {
             ("VALUES", Form::Name)
                 if self.dialect == Dialect::Spark && tokens.starts_query(start) =>
             {
+                if tokens.is_name(start + 1)
+                    && tokens.is(start + 2, "(")
+                    && tokens.inside(start + 2).all(|at| tokens.is_name(at) || tokens.is(at, ","))
+                {
+                    return Err(tokens
+                        .refuse(start, "this could be rows or a table; put the rows in brackets"));
+                }
                 Source::Derived
             }
             ("DUAL", Form::Name) if self.dialect == Dialect::Mysql => {
@@ -167,19 +188,22 @@ impl Reader<'_> {
     /// Reads a name that means a CTE if one of that name is in sight, and else a table to select from.
     pub(super) fn source(&mut self, site: Site) -> Result<Source> {
         let ([catalog, schema, table], tokens) = self.dotted()?;
-        let cte = self
-            .scopes
-            .ctes
-            .iter()
-            .rev()
-            .find(|cte| schema.is_empty() && cte.name.eq_ignore_ascii_case(&table));
-        // Which one it means hangs on a setting of the engine.
-        if cte.is_some_and(|cte| cte.name != table) && self.dialect == Dialect::Mysql {
-            return Err(self
-                .tokens
-                .refuse(tokens.start, "this name differs from a CTE's only in letter case"));
+        let ctes = &self.scopes.ctes;
+        let cte =
+            ctes.iter().rposition(|cte| schema.is_empty() && cte.name.eq_ignore_ascii_case(&table));
+        if let (Some(cte), Dialect::Mysql) = (cte, self.dialect) {
+            // Which one it means hangs on a setting of the engine.
+            if ctes[cte].name != table {
+                let cause = "this name differs from a CTE's only in letter case";
+                return Err(self.tokens.refuse(tokens.start, cause));
+            }
+            if cte < self.scopes.doubtful_ctes {
+                let cause =
+                    "engines differ on whether this is the outer CTE or a table; use one WITH";
+                return Err(self.tokens.refuse(tokens.start, cause));
+            }
         }
-        let body = cte.map(|cte| cte.scope);
+        let body = cte.map(|cte| ctes[cte].scope);
         let table = TableRef {
             name: TableName { catalog, schema, table },
             tokens,

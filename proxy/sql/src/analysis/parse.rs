@@ -47,7 +47,7 @@ const TABLE_SUFFIXES: &[&str] = &[
 
 /// What may follow a function call.
 const CALL_SUFFIXES: &[&str] =
-    &["OVER _", "FILTER|AGAINST (", "WITHIN GROUP (", "IGNORE|RESPECT NULLS", "WITH ORDINALITY"];
+    &["OVER|FILTER|AGAINST (", "WITHIN GROUP (", "IGNORE|RESPECT NULLS", "WITH ORDINALITY"];
 
 /// Operators of several words.
 const PHRASES: &[&str] = &[
@@ -287,6 +287,14 @@ impl<'a> Feed<'a> {
         let tokens = self.tokens;
         if self.follows_operand() {
             let after_call = tokens.is(at - 1, ")|NULLS");
+            // `over` can also be the alias of a derived table.
+            if after_call
+                && key == "OVER"
+                && tokens.is_name(at + 1)
+                && !may_be_keyword(tokens.key(at + 1))
+            {
+                return at + 2;
+            }
             let call_suffix =
                 if after_call { first_match(tokens, at, CALL_SUFFIXES) } else { None };
             if let Some(end) = call_suffix.or_else(|| first_match(tokens, at, TABLE_SUFFIXES)) {
@@ -425,13 +433,16 @@ fn skip_interval_units(tokens: &Tokens, mut at: usize) -> usize {
     at + 1
 }
 
+pub(super) fn starts_row(tokens: &Tokens, at: usize) -> bool {
+    tokens.starts_value(if tokens.key(at) == "(" { at + 1 } else { at })
+}
+
 /// The end of Spark's `FROM VALUES (1), (2)`. What could be a table is left to the join list.
 fn inline_table_end(tokens: &Tokens, values: usize) -> usize {
     let mut end = values;
     loop {
         let row = end + 1;
-        let first = if tokens.key(row) == "(" { row + 1 } else { row };
-        if end > values && !(tokens.key(end) == "," && tokens.starts_value(first)) {
+        if end > values && !(tokens.key(end) == "," && starts_row(tokens, row)) {
             return end;
         }
         end = tokens.next(

@@ -37,6 +37,8 @@ impl Reader<'_> {
         if !self.eat("WITH") {
             return Ok(());
         }
+        // In the body of a CTE, MariaDB often overlooks those of an outer `WITH` and reads the table.
+        let doubtful = std::mem::replace(&mut self.scopes.doubtful_ctes, self.scopes.ctes.len());
         let is_recursive = !self.sees("RECURSIVE AS|(") && self.eat("RECURSIVE");
         loop {
             if self.scopes.ctes.len() >= MAX_CTES_IN_SIGHT {
@@ -69,6 +71,7 @@ impl Reader<'_> {
             self.scopes.current = outer;
             self.at = self.tokens.next(body);
             if !self.eat(",") {
+                self.scopes.doubtful_ctes = doubtful;
                 return Ok(());
             }
         }
@@ -97,8 +100,14 @@ impl Reader<'_> {
         let outer = self.scopes.open(self.scopes.current);
         let first_table = self.found.tables.len();
         if self.sees("(") {
-            // An `ORDER BY` after the bracket sees the tables inside it.
+            // To MySQL, a `WITH` in the bracket takes the place of one before it.
+            let doubtful = self.scopes.doubtful_ctes;
+            if self.tokens.is(self.at + 1, "WITH") {
+                self.scopes.doubtful_ctes = self.scopes.ctes.len();
+            }
             let inner = self.inside(self.at, Self::query)?;
+            self.scopes.doubtful_ctes = doubtful;
+            // An `ORDER BY` after the bracket sees the tables inside it.
             self.scopes.open(inner);
             self.at = self.tokens.next(self.at);
         } else if self.eat("TABLE") {

@@ -56,7 +56,7 @@ impl<'a> Reader<'a> {
         self.expect_end()?;
         self.check_nothing_is_missed()?;
         let mut found = self.found;
-        self.scopes.resolve(self.tokens, &mut found);
+        self.scopes.resolve(self.tokens, &mut found)?;
         if found.changes_schema {
             found.session_values.clear();
         }
@@ -80,7 +80,9 @@ impl<'a> Reader<'a> {
     fn check_nothing_is_missed(&self) -> Result<()> {
         let is_loose = |&at: &usize| match self.tokens.key(at) {
             "SELECT" | "FROM" | "JOIN" | "TABLE" | "INTO" | "|>" | ";" => !self.claimed[at],
-            "STRAIGHT_JOIN" | "REFERENCES" => self.dialect == Dialect::Mysql && !self.claimed[at],
+            "STRAIGHT_JOIN" | "REFERENCES" | "RENAME" => {
+                self.dialect == Dialect::Mysql && !self.claimed[at]
+            }
             _ => false,
         };
         match (0..self.tokens.len()).find(is_loose) {
@@ -148,7 +150,9 @@ impl<'a> Reader<'a> {
     pub fn eat(&mut self, pattern: &str) -> bool {
         let end = self.tokens.matched(self.at, pattern).filter(|&end| end <= self.end);
         if let Some(end) = end {
-            self.claim(self.at..end);
+            // Not what a bracket holds: the backstop still has to see that.
+            let tokens = self.tokens;
+            tokens.level(self.at..end).for_each(|at| self.claim(at..at + 1));
             self.at = end;
         }
         end.is_some()

@@ -3,18 +3,22 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use lakegate_model::Dialect;
+use lakegate_model::{Dialect, Result};
 
 use super::columns::{Block, ColumnUse, Mention, Reach, Seat};
 use super::reader::add;
 use super::tokens::Tokens;
 use super::{Access, Analysis, Qualifier, Site, TableRef, parse};
 
+const MAX_LOOKUPS: usize = 20_000_000;
+
 pub(super) struct Scopes {
     all: Vec<Scope>,
     pub current: usize,
     /// The common table expressions in sight, innermost last.
     pub ctes: Vec<Cte>,
+    /// How many of them lie beyond another `WITH`, where MySQL or MariaDB may take the name for a table's.
+    pub doubtful_ctes: usize,
     /// How the names that are being scanned resolve.
     pub reach: Reach,
     references: Vec<Reference>,
@@ -70,6 +74,7 @@ impl Scopes {
             all: vec![Scope::default()],
             current: 0,
             ctes: Vec::new(),
+            doubtful_ctes: 0,
             reach: Reach::Outward,
             references: Vec::new(),
         }
@@ -106,7 +111,15 @@ impl Scopes {
     }
 
     pub fn refer(&mut self, tokens: Range<usize>, role: Role) {
-        self.references.push(Reference { scope: self.current, tokens, reach: self.reach, role });
+        // The outermost scope has no relations, and holds the rows of every large `INSERT`.
+        if self.current != 0 {
+            self.references.push(Reference {
+                scope: self.current,
+                tokens,
+                reach: self.reach,
+                role,
+            });
+        }
     }
 
     fn outward(&self, scope: usize) -> impl Iterator<Item = &Scope> {
@@ -114,7 +127,17 @@ impl Scopes {
     }
 
     /// Fills in qualifiers and column use, and the `Select` of a table that is written and also read.
-    pub fn resolve(self, tokens: &Tokens, found: &mut Analysis) {
+    pub fn resolve(self, tokens: &Tokens, found: &mut Analysis) -> Result<()> {
+        let in_sight: Vec<usize> = (0..self.all.len())
+            .map(|scope| self.outward(scope).map(|scope| 1 + scope.relations.len()).sum())
+            .collect();
+        let qualified = self.references.iter().filter(|reference| reference.tokens.len() > 1);
+        if qualified.map(|reference| in_sight[reference.scope]).sum::<usize>() > MAX_LOOKUPS {
+            let cause = format_args!(
+                "its qualified names, times the tables that they see, are over {MAX_LOOKUPS}"
+            );
+            return Err(tokens.refuse(tokens.len(), cause));
+        }
         let mut mentions = HashSet::new();
         for reference in &self.references {
             let &Reference { scope, reach, role, .. } = reference;
@@ -174,6 +197,7 @@ impl Scopes {
                 add(&mut found.tables[table].access, Access::Select);
             }
         }
+        Ok(())
     }
 
     /// The nearest relation that a reference's first parts name, and how many parts that takes.
@@ -206,10 +230,15 @@ impl Scopes {
         let unseated =
             |table: &TableRef| if table.site == Site::Exposed { Seat::Whole } else { Seat::Unread };
         let mut seats: Vec<_> = tables.iter().map(unseated).collect();
+        let is_projected = |table: &usize| matches!(tables[*table].site, Site::Source { .. });
         let mut blocks = vec![Block::default(); self.all.len()];
         for (block, scope) in self.all.into_iter().enumerate() {
             scope.parents.iter().for_each(|&parent| blocks[parent].children.push(block));
-            blocks[block].relations = scope.relations.iter().map(Relation::table).collect();
+            blocks[block].relations = scope
+                .relations
+                .iter()
+                .map(|relation| relation.table().filter(is_projected))
+                .collect();
             blocks[block].has_natural_join = scope.has_natural_join;
             blocks[block].hides_columns = scope.hides_columns;
             for Relation { alias, source } in scope.relations {

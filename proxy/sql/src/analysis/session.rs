@@ -1,21 +1,21 @@
 //! `SET`, `USE`, transactions and table locks.
 
-use lakegate_model::{Dialect, Location, Pin, Result};
+use lakegate_model::{Dialect, Pin, Result};
 
 use super::expression::system_variable;
 use super::reader::{Reader, add};
 use super::tokens::one_of;
 use super::{Access, Class, Privilege, SchemaRef, Site};
-use crate::TokenKind;
+use crate::{Local, TokenKind};
 
 /// Settings that decide how text is split into tokens.
 const LEXING_SETTINGS: &str =
     "sql_mode old_mode character_set_client character_set_connection collation_connection";
 
-/// Session settings that reach replication, logs or other sessions.
+/// Session settings that reach replication, logs or other sessions. MariaDB takes `PASSWORD =` in a list too.
 const PRIVILEGED_SETTINGS: &str = "sql_log_bin sql_log_off binlog_format binlog_row_image gtid_next gtid_domain_id \
     gtid_seq_no server_id skip_replication wsrep_on pseudo_thread_id pseudo_slave_mode pseudo_replica_mode debug \
-    debug_dbug debug_sync";
+    debug_dbug debug_sync password";
 
 /// Settings that a statement uses up, or whose value reads back as something else. They cannot be replayed.
 const FLEETING_SETTINGS: &str = "insert_id last_insert_id identity timestamp rand_seed1 rand_seed2";
@@ -26,6 +26,8 @@ const ENGINE_SETTINGS: &str =
 /// Parts of the names of Spark settings that change how text is read, or what a name in it means.
 const SPARK_READING_SETTINGS: &str = "parser. doublequoted reservedkeywords variable.substitute runsqlonfiles \
     scripting casesensitive catalog cteprecedence globaltemp hivevar";
+
+const MAX_SETTINGS: usize = 1000;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Lifetime {
@@ -38,12 +40,6 @@ impl Reader<'_> {
     pub(super) fn set(&mut self) -> Result<()> {
         self.label("set", Class::Session);
         self.expect("SET")?;
-        let named = self.tokens.matched(self.at, "SESSION|LOCAL").unwrap_or(self.at);
-        if self.tokens.name(named).eq_ignore_ascii_case("lakegate")
-            && self.tokens.is(named + 1, ".")
-        {
-            return self.scan_rest();
-        }
         if self.sees("ROLE|PASSWORD")
             || self.sees("DEFAULT ROLE")
             || self.sees("RESOURCE GROUP")
@@ -150,8 +146,7 @@ impl Reader<'_> {
     /// Takes the `=` after a setting's name.
     fn setting(&mut self, name: &str, lifetime: Lifetime) -> Result<()> {
         // Drivers write the name into SQL, and engines may fold other letters into these.
-        if name.is_empty()
-            || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.'))
+        if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
         {
             return Err(self.refuse("expected the name of a setting before this"));
         }
@@ -159,6 +154,11 @@ impl Reader<'_> {
             return Err(self.refuse(format_args!(
                 "SET STATEMENT cannot set {name}, which changes how text is read"
             )));
+        }
+        if self.effects.settings.len() >= MAX_SETTINGS {
+            return Err(
+                self.refuse(format_args!("a SET may assign at most {MAX_SETTINGS} settings"))
+            );
         }
         self.expect("=|:=")?;
         if one_of(name, ENGINE_SETTINGS) {
@@ -169,7 +169,9 @@ impl Reader<'_> {
             self.need(Privilege::Administration);
         }
         match lifetime {
-            Lifetime::Session if one_of(name, FLEETING_SETTINGS) => self.pin(Pin::Unknown),
+            Lifetime::Session if name == "password" || one_of(name, FLEETING_SETTINGS) => {
+                self.pin(Pin::Unknown)
+            }
             Lifetime::Session => {
                 // Each of these changes the other.
                 if one_of(name, "character_set_connection collation_connection") {
@@ -235,23 +237,26 @@ impl Reader<'_> {
         self.scan_rest()
     }
 
-    pub(super) fn use_schema(&mut self) -> Result<()> {
-        self.label("use", Class::Session);
-        self.expect("USE")?;
-        if self.sees("CATALOG _") {
-            self.eat("CATALOG");
-            let name = Location::new(self.name()?, "");
-            self.found.schemas.push(SchemaRef {
-                name,
-                access: Access::Use,
-                tokens: Some(self.at - 1..self.at),
-            });
-            return Ok(());
+    /// A statement that the gateway answers itself, and has read to its end.
+    pub(super) fn local(&mut self, local: Local) {
+        self.at = self.end;
+        match local {
+            Local::Use(name) => {
+                self.label("use", Class::Session);
+                let parts = [&name.catalog, &name.schema]
+                    .into_iter()
+                    .filter(|part| !part.is_empty())
+                    .count();
+                let tokens = Some((self.end + 1).saturating_sub(2 * parts)..self.end);
+                self.found.schemas.push(SchemaRef { name, access: Access::Use, tokens });
+            }
+            Local::SetPool(_) => self.label("set", Class::Session),
+            Local::Kill { .. } => self.label("kill", Class::Session),
+            Local::ShowWarnings { .. } | Local::CountWarnings { .. } => {
+                self.label("show_warnings", Class::Metadata)
+            }
         }
-        if self.sees("DATABASE|SCHEMA|NAMESPACE _") {
-            self.eat("_");
-        }
-        self.schema(Access::Use).map(drop)
+        self.claim(0..self.end);
     }
 
     pub(super) fn transaction(&mut self) -> Result<()> {

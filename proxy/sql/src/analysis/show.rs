@@ -101,6 +101,7 @@ impl Reader<'_> {
                 }
                 let from = self.find("FROM");
                 self.claim(from..from + 1);
+                self.scan_accounts()?;
             }
             Subject::Schema if self.eat("FROM|IN") => drop(self.schema(Access::Describe)?),
             Subject::Schema => self.current_schema(Access::Describe),
@@ -126,8 +127,13 @@ impl Reader<'_> {
                 self.schema(Access::Describe)?;
             }
             Subject::Program => {
-                self.need(Privilege::Procedures);
-                self.dotted::<3>()?;
+                self.eat("BODY");
+                let dot = self.tokens.name_end(self.at).saturating_sub(2);
+                if dot > self.at {
+                    self.until(dot, |name| name.schema(Access::Describe))?;
+                } else {
+                    self.current_schema(Access::Describe);
+                }
             }
         }
         self.unread(kind, Class::Metadata)
@@ -143,7 +149,7 @@ impl Reader<'_> {
             Dialect::Sqlite => "QUERY|PLAN",
         };
         let runs = self.eat("ANALYZE");
-        // An option's word that ends the statement is a table's name.
+        let first_option = self.at;
         while self.sees("_ _") && self.eat(options) || self.eat("FORMAT = _") {}
         if self.dialect == Dialect::Trino
             && self.sees("(")
@@ -164,7 +170,10 @@ impl Reader<'_> {
         {
             return self.explained(runs);
         }
-        if is_explain && self.dialect != Dialect::Mysql {
+        // MySQL has options only for statements, so the first was a table's name.
+        if self.dialect == Dialect::Mysql {
+            self.at = first_option;
+        } else if is_explain {
             return Err(self.refuse("the gateway explains only queries and changes to rows"));
         }
         if self.dialect == Dialect::Trino && self.sees("INPUT|OUTPUT _") {

@@ -5,10 +5,14 @@ use lakegate_model::{Dialect, Pin, Result};
 use super::reader::Reader;
 use super::tokens::one_of;
 use super::{Access, Class, Privilege, Site};
+use crate::Local;
 
 impl Reader<'_> {
     pub(super) fn statement(&mut self) -> Result<()> {
-        self.eat_modifiers("");
+        if let Some(local) = Local::read(self.tokens.lexed)? {
+            self.local(local);
+            return Ok(());
+        }
         if self.dialect == Dialect::Mysql
             && self.sees("SET STATEMENT")
             && !self.sees("SET STATEMENT =|:=")
@@ -20,17 +24,15 @@ impl Reader<'_> {
         }
         match self.key() {
             "SET" => self.set(),
-            "USE" => self.use_schema(),
+
             "BEGIN" | "COMMIT" | "ROLLBACK" | "SAVEPOINT" | "RELEASE" | "END" => self.transaction(),
             "START" if self.sees("START TRANSACTION") => self.transaction(),
             "LOCK" | "UNLOCK" if self.sees("_ TABLE|TABLES") => self.table_locks(),
-            "KILL" => self.unread("kill", Class::Session),
+
             "HELP" => self.unread("help", Class::Metadata),
             "SHOW" => self.show(),
             "DESCRIBE" | "DESC" | "EXPLAIN" => self.describe(),
-            "CREATE" | "ALTER" | "DROP" | "RENAME" if self.sees("_ USER|ROLE") => {
-                self.administration()
-            }
+
             "CREATE" | "ALTER" | "DROP" | "RENAME" | "TRUNCATE" | "COMMENT" => self.definition(),
             "ANALYZE" | "OPTIMIZE" | "CHECK" | "CHECKSUM" | "REPAIR" | "MSCK" | "REFRESH" => {
                 self.maintenance()
@@ -93,7 +95,7 @@ impl Reader<'_> {
         })
     }
 
-    /// For a statement that never reaches an engine, or holds nothing to judge. The backstop still applies.
+    /// Ends a statement whose rest names no table, unless in a subquery.
     pub(super) fn unread(&mut self, kind: &'static str, class: Class) -> Result<()> {
         self.label(kind, class);
         self.scan_rest()
@@ -117,7 +119,14 @@ impl Reader<'_> {
             .level(self.at..self.end)
             .filter(|&at| tokens.is(at, "FROM"))
             .for_each(|at| self.claim(at..at + 1));
-        self.scan_rest()
+        self.scan_accounts()
+    }
+
+    /// Scans the rest, where `CURRENT_USER` names an account and is no value.
+    pub(super) fn scan_accounts(&mut self) -> Result<()> {
+        self.scan_rest()?;
+        self.found.session_values.clear();
+        Ok(())
     }
 
     fn grant(&mut self) -> Result<()> {

@@ -51,8 +51,8 @@ impl<'a> Tokens<'a> {
         if at > 0 && is_dot(at - 1) {
             return true;
         }
-        if !is_dot(at + 1) {
-            return false;
+        if !is_dot(at + 1) || self.dialect != Dialect::Mysql {
+            return is_dot(at + 1);
         }
         // To MariaDB, `from.t` is a name but `from .t` reads a table.
         let glued = matches!(

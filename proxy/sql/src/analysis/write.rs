@@ -51,11 +51,10 @@ impl Reader<'_> {
         if !self.sees_query() {
             self.column_names()?;
         }
-        let rows_end = self.find_where(|tokens, at| {
-            tokens.is(at, "ON DUPLICATE KEY")
-                || starts_upsert(tokens, at)
-                || starts_returning(tokens, at)
+        let upsert = self.find_where(|tokens, at| {
+            tokens.is(at, "ON DUPLICATE KEY") || starts_upsert(tokens, at)
         });
+        let rows_end = if upsert < self.end { upsert } else { self.find_where(starts_returning) };
         if self.eat("SET") {
             self.until(rows_end, Self::assignments)?;
         } else {
@@ -102,9 +101,10 @@ impl Reader<'_> {
             if !self.eat("DO NOTHING") {
                 self.expect("DO UPDATE SET")?;
                 self.add_access(table, Access::Update);
-                let end = self.find_where(starts_upsert);
-                self.until(self.find("WHERE").min(end), Self::assignments)?;
-                self.until(end, Self::clauses)?;
+                self.until(self.find_where(starts_upsert), |update| {
+                    update.until(update.find("WHERE"), Self::assignments)?;
+                    update.clauses()
+                })?;
             }
         }
         Ok(())
@@ -119,10 +119,15 @@ impl Reader<'_> {
         self.until(self.find("SET"), Self::join_list)?;
         let listed = self.scopes.here().relations.len();
         self.expect("SET")?;
+        // In MySQL, `returning` may be a column, with another table's assignment after it.
+        let is_mysql = self.dialect == Dialect::Mysql;
+        if is_mysql && self.find("RETURNING *") < self.end {
+            self.scopes.refer(0..0, Role::ReadsAll);
+        }
         let end = self.find_where(|tokens, at| {
             starts_clause(tokens, at)
-                || starts_returning(tokens, at)
                 || starts_join_list(tokens, at)
+                || !is_mysql && starts_returning(tokens, at)
         });
         for qualifier in self.until(end, Self::assignments)? {
             for table in self.targets(&qualifier, listed, Access::Update)? {
@@ -141,6 +146,9 @@ impl Reader<'_> {
         self.label("delete", Class::Write);
         self.expect("DELETE")?;
         self.write_modifiers("LOW_PRIORITY|QUICK|IGNORE");
+        if self.sees("HISTORY FROM") {
+            return Err(self.refuse("DELETE HISTORY is not supported"));
+        }
         self.scopes.open(self.scopes.current);
         // `DELETE a, b FROM ...` and `DELETE FROM a, b USING ...` name their targets apart.
         let names_end = if self.eat("FROM") {
@@ -272,7 +280,7 @@ impl Reader<'_> {
         let mut targets = Vec::new();
         for index in 0..listed {
             let relation = &mut self.scopes.here().relations[index];
-            let is_named = listed == 1
+            let is_named = listed == 1 && (qualifier.is_empty() || access != Access::Delete)
                 || relation.answers_to(qualifier, &self.found.tables, str::eq_ignore_ascii_case);
             let table = match &relation.source {
                 Source::Table(table) if is_named || qualifier.is_empty() => *table,

@@ -17,7 +17,8 @@ fn no_table_is_missed_and_few_statements_are_refused() {
         return;
     }
     let mut failures = Vec::new();
-    for (dialect, floor) in [(Dialect::Mysql, 0.97), (Dialect::Spark, 0.90), (Dialect::Trino, 0.90)] {
+    for (dialect, floor) in [(Dialect::Mysql, 0.99), (Dialect::Spark, 0.94), (Dialect::Trino, 0.96)]
+    {
         let lines = std::fs::read_to_string(folder.join(format!("{dialect}.jsonl"))).unwrap();
         let mut exact = 0;
         for line in lines.lines() {
@@ -25,14 +26,20 @@ fn no_table_is_missed_and_few_statements_are_refused() {
             let sql = case["sql"].as_str().unwrap();
             let want: BTreeSet<String> = serde_json::from_value(case["tables"].clone()).unwrap();
             let got: BTreeSet<_> = match try_read(dialect, sql) {
-                Ok((_, analysis)) => analysis.tables.iter().map(|table| table.name.to_string().to_lowercase()).collect(),
+                Ok((_, analysis)) => analysis
+                    .tables
+                    .iter()
+                    .map(|table| table.name.to_string().to_lowercase())
+                    .collect(),
                 Err(error) => {
                     println!("{dialect} refused: {error}: {sql:?}");
                     continue;
                 }
             };
             // The corpus has names as written, where analysis adds the schema that the statement implies.
-            let is_found = |name: &String| got.contains(name) || got.iter().any(|found| found.ends_with(&format!(".{name}")));
+            let is_found = |name: &String| {
+                got.contains(name) || got.iter().any(|found| found.ends_with(&format!(".{name}")))
+            };
             if !want.iter().all(is_found) {
                 failures.push(format!("{dialect} missed: {got:?} for {want:?}: {sql:?}"));
             } else if got == want {

@@ -1,8 +1,13 @@
 //! `analyze` and `columns_read`, through the crate's public API.
 #![cfg(test)]
 
+mod columns;
 mod corpus;
-
+mod effects;
+mod limits;
+mod places;
+mod refusals;
+mod tables;
 
 use bytes::Bytes;
 use lakegate_model::{Dialect, Result};
@@ -12,4 +17,19 @@ fn try_read(dialect: Dialect, sql: &str) -> Result<(Lexed, Analysis)> {
     let (lexed, _) = lex(Bytes::copy_from_slice(sql.as_bytes()), Lexing::new(dialect))?;
     let analysis = analyze(&lexed)?;
     Ok((lexed, analysis))
+}
+
+/// Checks a table with a row `sql => summary` on each line, and reports every row that fails.
+#[track_caller]
+fn check(dialect: Dialect, rows: &str, summarize: impl Fn(&Lexed, &Analysis) -> Vec<String>) {
+    let failures = rows.lines().filter(|row| !row.trim().is_empty()).filter_map(|row| {
+        let (sql, want) = row.rsplit_once("=>").unwrap();
+        let got = match try_read(dialect, sql) {
+            Ok((lexed, analysis)) => summarize(&lexed, &analysis).join(", "),
+            Err(error) => error.message,
+        };
+        (got != want.trim()).then(|| format!("{row}\n        got: {got}"))
+    });
+    let failures: Vec<_> = failures.collect();
+    assert!(failures.is_empty(), "\n{}", failures.join("\n"));
 }
