@@ -8,6 +8,8 @@ use lakegate_model::{Error, ErrorKind, Result, Secret, SecretSource};
 use serde::Deserialize;
 
 use crate::Driver;
+use crate::mysql::{Family, MysqlDriver};
+use crate::sqlite::SqliteDriver;
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -148,7 +150,11 @@ impl Blueprint {
 
     /// The one place that lists the engines.
     pub fn driver(&self) -> Result<Box<dyn Driver>> {
-        Err(invalid(format!("{:?} has no driver", self.config.engine)))
+        Ok(match self.config.engine {
+            Engine::Mysql => Box::new(MysqlDriver::new(self, Family::Mysql)?),
+            Engine::Doris | Engine::Starrocks => Box::new(MysqlDriver::new(self, Family::Doris)?),
+            Engine::Sqlite => Box::new(SqliteDriver::new(self)?),
+        })
     }
 }
 

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 pub use futures_util::future::BoxFuture;
-use lakegate_model::{Dialect, Event, Result, SessionState, Settings, Work};
+use lakegate_model::{Column, DataType, Dialect, Event, Lookup, Result, Schema};
+use lakegate_model::{SessionState, Settings, Work};
 use lakegate_sql::Lexing;
 
 /// Opens connections to one kind of engine.
@@ -82,4 +83,14 @@ pub struct Profile {
     /// The defaults that bear on lexing or status. Each session starts from these, so they are
     /// always set explicitly, and hold on a backend whose own defaults differ.
     pub settings: Settings,
+}
+
+/// The columns of the answer to `lookup`.
+pub(crate) fn lookup_schema(lookup: &Lookup) -> Schema {
+    let names: &[&str] = match lookup {
+        Lookup::Schemas(_) => &["schema"],
+        Lookup::Tables(_) => &["table", "type"],
+        Lookup::Columns(_) => &["column", "type", "nullable", "default"],
+    };
+    names.iter().map(|name| Column::new(*name, DataType::TEXT)).collect()
 }

@@ -4,7 +4,10 @@
 
 mod config;
 mod driver;
+mod mysql;
 mod pool;
+mod sqlite;
+mod tls;
 
 pub use config::{Engine, PoolConfig, PoolLimits, Tls};
 pub use driver::{BoxFuture, Condition, Connection, Driver, Profile};

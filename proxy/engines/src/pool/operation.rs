@@ -98,13 +98,14 @@ impl Run {
 
     fn begin_on_own(&mut self, mut loan: Loan) -> Result<()> {
         let connection = &mut loan.lease.pooled.connection;
+        let is_lookup = matches!(self.work, Work::Metadata(_));
         match (connection.condition(), loan.was_pinned) {
             (Condition::Broken, true) => {
                 let error = self.hold.lose("the engine closed it");
                 return Err(error.with_delivery(Delivery::NotSent));
             }
             (Condition::Broken, false) => self.lease(),
-            (_, false) if !connection.suits(&self.state) => {
+            (_, false) if !is_lookup && !connection.suits(&self.state) => {
                 self.hold.recycle(loan.lease);
                 self.lease();
             }

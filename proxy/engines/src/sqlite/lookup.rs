@@ -1,0 +1,48 @@
+use lakegate_model::{Dialect, Lookup, Schema, Value};
+use lakegate_sql::Lexing;
+use rusqlite::{Connection, Params, Result};
+
+use crate::driver::lookup_schema;
+
+/// Names match in any ASCII letter case, as SQLite resolves them.
+pub fn answer(
+    sqlite: &Connection,
+    schemas: &[String],
+    lookup: &Lookup,
+) -> Result<(Schema, Vec<Vec<Value>>)> {
+    let find = |name: &str| schemas.iter().find(|schema| schema.eq_ignore_ascii_case(name));
+    let rows = match lookup {
+        Lookup::Schemas(at) => schemas
+            .iter()
+            .filter(|schema| at.schema.is_empty() || schema.eq_ignore_ascii_case(&at.schema))
+            .map(|schema| vec![Value::from(schema.as_str())])
+            .collect(),
+        Lookup::Tables(at) if let Some(schema) = find(&at.schema) => {
+            let sql = format!(
+                "SELECT name, iif(type = 'view', 'VIEW', 'BASE TABLE') FROM {}.sqlite_schema \
+                 WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite\\_%' ESCAPE '\\' \
+                 ORDER BY name",
+                Lexing::new(Dialect::Sqlite).quote_name(schema)
+            );
+            query(sqlite, &sql, ())?
+        }
+        Lookup::Columns(name) if let Some(schema) = find(&name.schema) => {
+            // 1 is a virtual table's hidden column; 2 and 3 are generated columns.
+            let sql = "SELECT name, type, iif(\"notnull\", 'NO', 'YES'), dflt_value \
+                       FROM pragma_table_xinfo(?1, ?2) WHERE hidden <> 1 ORDER BY cid";
+            query(sqlite, sql, (&name.table, schema))?
+        }
+        Lookup::Tables(_) | Lookup::Columns(_) => Vec::new(),
+    };
+    Ok((lookup_schema(lookup), rows))
+}
+
+fn query(sqlite: &Connection, sql: &str, params: impl Params) -> Result<Vec<Vec<Value>>> {
+    let mut statement = sqlite.prepare(sql)?;
+    let width = statement.column_count();
+    let rows = statement.query_map(params, |row| {
+        let cell = |at| Ok(row.get::<_, Option<String>>(at)?.map_or(Value::Null, Value::Text));
+        (0..width).map(cell).collect()
+    })?;
+    rows.collect()
+}
