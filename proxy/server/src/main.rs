@@ -1,1 +1,82 @@
-fn main() {}
+//! The `lakegate` binary: the command line, the config file, listeners, reload and drain.
+
+mod admin;
+mod cli;
+mod config;
+mod demo;
+mod explain;
+mod listener;
+mod metrics;
+mod protocol;
+mod reload;
+mod server;
+mod setup;
+mod signals;
+mod tls;
+mod watcher;
+mod worker;
+
+use std::io::{self, IsTerminal, Write};
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+use tracing_subscriber::EnvFilter;
+
+use crate::cli::{Cli, Command};
+use crate::config::Config;
+use crate::server::Server;
+use crate::setup::Setup;
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    log_to_stderr(match command {
+        Command::Serve { .. } => "warn,lakegate=info",
+        _ => "warn,lakegate::reload=info",
+    });
+    let outcome = match command {
+        Command::Demo(options) => demo::run(options).await,
+        Command::Serve { config } => serve(&config).await,
+        Command::Check { config } => check(&config).await,
+        Command::Explain(options) => explain::run(options).await,
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+async fn serve(path: &Path) -> Result<()> {
+    Server::start(path).await?.serve_until_stopped().await;
+    Ok(())
+}
+
+async fn check(path: &Path) -> Result<()> {
+    let config = Config::read(path)?;
+    Setup::build(&config, &setup::plugin_host()?, None).await?;
+    writeln!(
+        io::stdout(),
+        "{} is valid (listeners: {}, pools: {}, plugins: {})",
+        path.display(),
+        config.listeners.len(),
+        config.pools.len(),
+        config.plugins.len()
+    )?;
+    Ok(())
+}
+
+fn log_to_stderr(default_filter: &str) {
+    tracing_subscriber::fmt()
+        .with_env_filter(EnvFilter::try_from_default_env().unwrap_or(default_filter.into()))
+        .with_writer(io::stderr)
+        .with_ansi(io::stderr().is_terminal())
+        .with_target(false)
+        // Reporting a closed stderr on stderr would panic.
+        .log_internal_errors(false)
+        .init();
+}

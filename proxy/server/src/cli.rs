@@ -1,0 +1,49 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::{Parser, Subcommand};
+
+use crate::{demo, explain};
+
+const EXAMPLES: &str = "\
+Examples:
+  lakegate demo
+  lakegate check --config config/lakegate.toml
+  lakegate serve --config config/lakegate.toml
+  lakegate explain --config config/lakegate.toml --user outsider 'SELECT * FROM shop.test.emp'
+
+Logs go to standard error. RUST_LOG=lakegate=debug shows more.";
+
+const EXPLAIN_EXAMPLES: &str = "\
+Examples:
+  lakegate explain --config lakegate.toml --user masked --schema test 'SELECT ssn FROM emp'
+  lakegate explain --config lakegate.toml --user capped --group admins --json 'SELECT * FROM shop.test.emp'";
+
+#[derive(Parser)]
+#[command(version, about, after_help = EXAMPLES)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Show the gateway at work on sample data, with no config or engine
+    Demo(demo::Options),
+    /// Run the gateway. SIGHUP or a changed file reloads; SIGTERM drains
+    Serve {
+        /// The config file
+        #[arg(long, value_name = "FILE")]
+        config: PathBuf,
+    },
+    /// Check a config, with its plugins, policies and certificates, without listening
+    Check {
+        /// The config file
+        #[arg(long, value_name = "FILE")]
+        config: PathBuf,
+    },
+    /// Show what each plugin does to a statement, without running it
+    #[command(after_help = EXPLAIN_EXAMPLES)]
+    Explain(explain::Options),
+}

@@ -1,0 +1,141 @@
+//! The config file. Each crate owns the type of its section; this puts them together.
+
+mod source;
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use lakegate_engines::PoolConfig;
+use lakegate_frontends::mysql;
+use lakegate_gateway::{AuditConfig, GatewayConfig, LimitsConfig, PrivilegeGrant};
+use lakegate_host::PluginConfig;
+use serde::Deserialize;
+use toml::Spanned;
+
+pub use self::source::Source;
+use crate::protocol::Protocol;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Config {
+    #[serde(default)]
+    pub server: ServerConfig,
+    pub admin: Option<AdminConfig>,
+    #[serde(default)]
+    pub listeners: Vec<ListenerConfig>,
+    #[serde(default)]
+    pub mysql: mysql::Config,
+    #[serde(default)]
+    pub pools: BTreeMap<String, Spanned<PoolConfig>>,
+    #[serde(default)]
+    pub plugins: Vec<Spanned<PluginConfig>>,
+    #[serde(default)]
+    pub privileges: Vec<PrivilegeGrant>,
+    #[serde(default)]
+    pub limits: LimitsConfig,
+    pub audit: Option<Spanned<AuditConfig>>,
+    #[serde(skip)]
+    pub source: Source,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ServerConfig {
+    pub threads: NonZeroUsize,
+    pub max_connections: NonZeroUsize,
+    #[serde(with = "humantime_serde")]
+    pub drain_timeout: Duration,
+}
+
+#[derive(Clone, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct AdminConfig {
+    pub address: Spanned<SocketAddr>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ListenerConfig {
+    pub protocol: Protocol,
+    pub address: Spanned<SocketAddr>,
+    /// The home pool of its sessions.
+    pub pool: Spanned<String>,
+    pub tls: Option<Spanned<TlsConfig>>,
+}
+
+/// PEM files.
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TlsConfig {
+    pub certificate: PathBuf,
+    pub key: PathBuf,
+}
+
+impl Config {
+    pub fn read(path: &Path) -> Result<Self> {
+        let source = Source::read(path)?;
+        let sections = source.parse()?;
+        let config = Self { source, ..sections };
+        config.check_home_pools()?;
+        config.check_addresses()?;
+        Ok(config)
+    }
+
+    /// The sections that make a generation.
+    pub fn gateway(&self) -> GatewayConfig {
+        let pools = self.pools.iter().map(|(name, pool)| (name.clone(), pool.get_ref().clone()));
+        GatewayConfig {
+            pools: pools.collect(),
+            plugins: self.plugins.iter().map(|plugin| plugin.get_ref().clone()).collect(),
+            privileges: self.privileges.clone(),
+            limits: self.limits.clone(),
+            audit: self.audit.clone().map(Spanned::into_inner),
+        }
+    }
+
+    pub fn check_pool(&self, name: &str) -> Result<()> {
+        if self.pools.contains_key(name) {
+            return Ok(());
+        }
+        let pools: Vec<&str> = self.pools.keys().map(String::as_str).collect();
+        Err(match pools.is_empty() {
+            true => anyhow!("there is no pool `{name}`; add a [pools.{name}] section"),
+            false => anyhow!("there is no pool `{name}`; the pools are: {}", pools.join(", ")),
+        })
+    }
+
+    fn check_home_pools(&self) -> Result<()> {
+        self.listeners.iter().try_for_each(|ListenerConfig { pool, .. }| {
+            self.check_pool(pool.get_ref())
+                .map_err(|error| error.context(self.source.place(pool.span())))
+        })
+    }
+
+    fn check_addresses(&self) -> Result<()> {
+        let admin = self.admin.iter().map(|admin| &admin.address);
+        let mut taken = Vec::new();
+        for address in admin.chain(self.listeners.iter().map(|listener| &listener.address)) {
+            if address.get_ref().port() != 0 && taken.contains(&address) {
+                let message = format!("{} is given to two listeners", address.get_ref());
+                return Err(self.source.error(Some(address.span()), &message));
+            }
+            taken.push(address);
+        }
+        Ok(())
+    }
+}
+
+impl Default for ServerConfig {
+    fn default() -> Self {
+        Self {
+            threads: std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
+            max_connections: const { NonZeroUsize::new(10_000).unwrap() },
+            // Kubernetes kills a pod 30 s after SIGTERM.
+            drain_timeout: Duration::from_secs(25),
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! From a config to the things that it describes. Everything that can fail comes before any change.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use lakegate_gateway::{ConfigError, Gateway, Generation, Place};
+use lakegate_host::Host;
+use toml::Spanned;
+
+use crate::config::{Config, ListenerConfig, ServerConfig};
+use crate::protocol::{Frontend, Parts};
+use crate::tls;
+
+/// A config, built and checked, but not yet in force.
+pub struct Setup {
+    pub generation: Generation,
+    pub certificates: Certificates,
+    /// Every file that went into it.
+    pub files: Vec<PathBuf>,
+}
+
+/// One for each listener, in order.
+pub struct Certificates(Vec<Arc<rustls::ServerConfig>>);
+
+/// What a new connection meets. An open one keeps the frontend that it began with.
+pub struct Reception {
+    pub server: ServerConfig,
+    /// One for each listener, in order.
+    pub frontends: Vec<Arc<dyn Frontend>>,
+}
+
+impl Setup {
+    pub async fn build(
+        config: &Config,
+        host: &Host,
+        previous: Option<&Generation>,
+    ) -> Result<Self> {
+        let folder = config.source.folder();
+        let certificates = config.listeners.iter().map(|listener| certificate(config, listener));
+        let certificates = Certificates(certificates.collect::<Result<_>>()?);
+        let generation = generation(config, host, previous).await?;
+
+        let mut files = vec![config.source.path().to_owned()];
+        files.extend_from_slice(generation.files());
+        files.extend(config.pools.values().flat_map(|pool| pool.get_ref().files(folder)));
+        for tls in config.listeners.iter().filter_map(|listener| listener.tls.as_ref()) {
+            files.extend([&tls.get_ref().certificate, &tls.get_ref().key].map(|f| folder.join(f)));
+        }
+        Ok(Self { generation, certificates, files })
+    }
+}
+
+impl Reception {
+    pub fn new(config: &Config, certificates: Certificates, gateway: &Arc<Gateway>) -> Self {
+        let frontends = config.listeners.iter().zip(certificates.0).map(|(listener, tls)| {
+            let pool = listener.pool.get_ref().clone();
+            (listener.protocol.frontend)(Parts { gateway: gateway.clone(), pool, tls }, config)
+        });
+        Self { server: config.server, frontends: frontends.collect() }
+    }
+}
+
+pub fn plugin_host() -> Result<Host> {
+    Ok(Host::new(Host::default_cache_folder())?)
+}
+
+pub async fn generation(
+    config: &Config,
+    host: &Host,
+    previous: Option<&Generation>,
+) -> Result<Generation> {
+    let built = Generation::build(&config.gateway(), config.source.folder(), host, previous).await;
+    built.map_err(|ConfigError { place, message }| {
+        let span = match place {
+            Place::Pool(name) => config.pools.get(&name).map(Spanned::span),
+            Place::Plugin(index) => config.plugins.get(index).map(Spanned::span),
+            Place::Audit => config.audit.as_ref().map(Spanned::span),
+        };
+        config.source.error(span, &message)
+    })
+}
+
+fn certificate(config: &Config, listener: &ListenerConfig) -> Result<Arc<rustls::ServerConfig>> {
+    let Some(files) = &listener.tls else { return tls::self_signed() };
+    tls::load(files.get_ref(), config.source.folder())
+        .with_context(|| config.source.place(files.span()))
+}

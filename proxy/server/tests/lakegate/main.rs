@@ -1,0 +1,11 @@
+//! Runs the real executable, with the embedded engine behind it.
+
+#![cfg(test)]
+
+mod check;
+mod demo;
+mod drain;
+mod explain;
+mod harness;
+mod reload;
+mod serve;
