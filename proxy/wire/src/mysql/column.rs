@@ -27,6 +27,11 @@ fn collation(id: u16) -> Option<Collation<'static>> {
     (id != CollationId::UNKNOWN_COLLATION_ID).then(|| id.into())
 }
 
+/// Writes the payload that starts a result.
+pub fn write_column_count(out: &mut BytesMut, schema: &Schema) {
+    out.put_lenenc(schema.columns.len() as u64);
+}
+
 /// Writes a packet for each column: the engine's own, where it speaks MySQL.
 pub fn write_columns(out: &mut BytesMut, sequence: &mut u8, schema: &Schema) {
     match native(schema) {

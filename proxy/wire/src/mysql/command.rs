@@ -100,8 +100,7 @@ impl Command {
             COM_PROCESS_KILL => Self::ProcessKill(reader.u32()?),
             COM_PING => Self::Ping,
             COM_CHANGE_USER => Self::ChangeUser(payload.slice_ref(reader.rest())),
-            // A copy, since it is kept, and a slice would keep the whole read buffer with it.
-            COM_STMT_PREPARE => Self::StmtPrepare(Bytes::copy_from_slice(reader.rest())),
+            COM_STMT_PREPARE => Self::StmtPrepare(payload.slice_ref(reader.rest())),
             COM_STMT_SEND_LONG_DATA => Self::StmtSendLongData {
                 statement_id: reader.u32()?,
                 parameter: reader.u16()?,
@@ -117,6 +116,11 @@ impl Command {
             COM_RESET_CONNECTION => Self::ResetConnection,
             other => Self::Other(other),
         })
+    }
+
+    /// Whether the client waits for an answer to this payload, even if it cannot be read.
+    pub fn is_answered(payload: &[u8]) -> bool {
+        !matches!(payload.first(), Some(&(COM_STMT_SEND_LONG_DATA | COM_STMT_CLOSE)))
     }
 
     /// Writes the payload. The packet's sequence id is zero.
@@ -160,7 +164,7 @@ impl Command {
         }
     }
 
-    fn code(&self) -> u8 {
+    pub fn code(&self) -> u8 {
         match self {
             Self::Quit => COM_QUIT,
             Self::InitDb(_) => COM_INIT_DB,

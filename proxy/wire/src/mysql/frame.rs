@@ -36,14 +36,26 @@ pub fn take_packet(buf: &mut BytesMut, limit: usize) -> Decoded<Option<Packet>> 
     Ok(Some(Packet { sequence: span.sequence, next_sequence: span.next_sequence, payload }))
 }
 
-/// Discards the whole frames at the front of `buf` up to a packet's end, and then gives the id that
-/// the answer starts with. Memory stays within one frame, however long the packet is.
-pub fn skip_packet(buf: &mut BytesMut) -> Option<u8> {
-    loop {
-        let (length, sequence) = header(buf).filter(|(length, _)| HEADER + length <= buf.len())?;
-        buf.advance(HEADER + length);
-        if length < MAX_PAYLOAD {
-            return Some(sequence.wrapping_add(1));
+/// Discards a packet that is too long to keep, to learn which sequence id its answer must have.
+#[derive(Debug, Default)]
+pub struct Skipper {
+    /// What is still to come of the frame in progress.
+    unseen: usize,
+    pub next_sequence: u8,
+}
+
+impl Skipper {
+    /// Discards what has arrived, and tells whether the last frame has begun.
+    pub fn skip(&mut self, buf: &mut BytesMut) -> bool {
+        loop {
+            let seen = self.unseen.min(buf.len());
+            buf.advance(seen);
+            self.unseen -= seen;
+            let Some((length, sequence)) = header(buf) else { return false };
+            *self = Self { unseen: HEADER + length, next_sequence: sequence.wrapping_add(1) };
+            if length < MAX_PAYLOAD {
+                return true;
+            }
         }
     }
 }

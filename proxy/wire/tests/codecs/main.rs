@@ -1,0 +1,6 @@
+//! The codecs, through their public API.
+#![cfg(test)]
+
+mod batches;
+mod packets;
+mod replies;
