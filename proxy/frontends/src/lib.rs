@@ -1,1 +1,5 @@
-//! Internal to Lakegate: client protocol state machines
+//! Client protocols, as connection state machines. Internal: no stability promise.
+//!
+//! A frontend knows its protocol and the gateway, and nothing of SQL, engines or plugins.
+
+pub mod mysql;

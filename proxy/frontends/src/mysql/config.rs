@@ -1,0 +1,54 @@
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use lakegate_wire::mysql::AuthMethod;
+use serde::Deserialize;
+
+/// The `[mysql]` section.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    /// The longest command, and the most long data that a connection may hold.
+    pub max_packet: ByteSize,
+    /// The longest packet from a client that has not logged in.
+    pub max_login_packet: ByteSize,
+    #[serde(with = "humantime_serde")]
+    pub login_timeout: Duration,
+    pub auth_method: OfferedMethod,
+    pub require_tls: bool,
+    /// For the greeting, in place of the home pool's.
+    pub server_version: Option<String>,
+    /// On each connection.
+    pub max_prepared_statements: usize,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            max_packet: ByteSize::mib(64),
+            max_login_packet: ByteSize::kib(128),
+            login_timeout: Duration::from_secs(10),
+            auth_method: OfferedMethod::CachingSha2Password,
+            require_tls: false,
+            server_version: None,
+            max_prepared_statements: 4096,
+        }
+    }
+}
+
+/// The method that the greeting names. It precedes TLS, so it never invites a token in clear.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum OfferedMethod {
+    CachingSha2Password,
+    MysqlNativePassword,
+}
+
+impl From<OfferedMethod> for AuthMethod {
+    fn from(method: OfferedMethod) -> Self {
+        match method {
+            OfferedMethod::CachingSha2Password => Self::CachingSha2,
+            OfferedMethod::MysqlNativePassword => Self::Native,
+        }
+    }
+}

@@ -1,0 +1,255 @@
+//! The command phase of one session.
+
+use std::future::poll_fn;
+use std::pin::{Pin, pin};
+use std::task::Poll;
+
+use bytes::{BufMut, Bytes};
+use lakegate_gateway::{Gateway, Request, Running, Session};
+use lakegate_model::{Encoding, Error, ErrorKind, Event, Transaction};
+use lakegate_wire::mysql::{Capabilities, Command, OkPacket, write_field_list};
+
+use super::errors::{Refusal, Stop};
+use super::link::{Limit, Link};
+use super::reply::{Reply, status};
+use super::statements::Statements;
+use super::{Drain, Frontend, STARTED};
+
+/// Output is gathered up to this size, or until the engine pauses.
+const GATHER_SIZE: usize = 64 * 1024;
+
+pub(super) struct Connection<'a> {
+    gateway: &'a Gateway,
+    link: &'a mut Link,
+    session: &'a Session,
+    /// `COM_SET_OPTION` changes `CLIENT_MULTI_STATEMENTS` here.
+    capabilities: Capabilities,
+    limit: Limit,
+    statements: Statements,
+}
+
+/// Why a command did not succeed.
+enum Failure {
+    /// The client is told, and may go on.
+    Refused(Error),
+    Stop(Stop),
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        match error.kind {
+            ErrorKind::SessionLost | ErrorKind::Unauthenticated => Self::Stop(error.into()),
+            _ => Self::Refused(error),
+        }
+    }
+}
+
+impl From<Stop> for Failure {
+    fn from(stop: Stop) -> Self {
+        Self::Stop(stop)
+    }
+}
+
+impl<'a> Connection<'a> {
+    pub fn new(
+        frontend: &'a Frontend,
+        link: &'a mut Link,
+        session: &'a Session,
+        capabilities: Capabilities,
+    ) -> Self {
+        let limit = Limit(frontend.config.max_packet, "mysql.max_packet");
+        let statements = Statements::new(frontend.config.max_prepared_statements, limit);
+        Self { gateway: &frontend.gateway, link, session, capabilities, limit, statements }
+    }
+
+    /// Answers commands until the connection ends, or `COM_CHANGE_USER` comes, whose body it returns.
+    pub async fn serve(&mut self, drain: &mut Drain) -> Result<Bytes, Stop> {
+        loop {
+            let payload = self.next_packet(drain).await?;
+            let is_answered = Command::is_answered(&payload);
+            let answered = match Command::read(payload, self.capabilities) {
+                Ok(Command::ChangeUser(body)) => return Ok(body),
+                // Boxed, so that an idle connection does not hold room for a running statement.
+                Ok(command) => Box::pin(self.answer(command)).await,
+                Err(cause) if is_answered => Err(Failure::Refused(cause.into())),
+                Err(cause) => Err(Failure::Stop(Error::from(cause).into())),
+            };
+            match answered {
+                Ok(()) => {}
+                Err(Failure::Refused(error)) => self.link.put_error(&error),
+                Err(Failure::Stop(stop)) => return Err(stop),
+            }
+            self.send(&[], None).await?;
+        }
+    }
+
+    fn next_packet(&mut self, drain: &mut Drain) -> impl Future<Output = Result<Bytes, Stop>> {
+        self.link.rest();
+        poll_fn(move |cx| {
+            if self.session.poll_killed(cx).is_ready() {
+                return Poll::Ready(Err(Stop::Done));
+            }
+            let packet = self.link.poll_packet(cx, self.limit);
+            let is_drained = packet.is_pending()
+                && drain.poll(cx).is_ready()
+                && !self.link.has_input()
+                && self.session.status().transaction == Transaction::None;
+            if is_drained { Poll::Ready(Err(Stop::Done)) } else { packet }
+        })
+    }
+
+    async fn answer(&mut self, command: Command) -> Result<(), Failure> {
+        let multi_statements = Capabilities::CLIENT_MULTI_STATEMENTS;
+        let request = match command {
+            Command::Query(text) if self.capabilities.contains(multi_statements) => {
+                Request::Script(text)
+            }
+            Command::Query(text) => Request::Query(text),
+            Command::StmtExecute(execute) => self.statements.bind(&execute, self.capabilities)?,
+            Command::InitDb(name) => Request::Use(name),
+            Command::ProcessKill(id) => Request::Query(format!("KILL CONNECTION {id}").into()),
+            Command::StmtPrepare(text) => return Box::pin(self.prepare(text)).await,
+            Command::FieldList { table, wildcard } => {
+                return Box::pin(self.list_fields(table, &wildcard)).await;
+            }
+            command => return self.answer_at_once(command),
+        };
+        let encoding = match request {
+            Request::Execute(..) => Encoding::MysqlBinary,
+            _ => Encoding::MysqlText,
+        };
+        let mut next = Some(request);
+        while let Some(request) = next {
+            let (gateway, session) = (self.gateway, self.session);
+            let mut running = self.attend(pin!(gateway.run(session, request))).await?;
+            self.relay(&mut running, encoding).await?;
+            next = running.rest().map(Request::Script);
+        }
+        Ok(())
+    }
+
+    /// The commands that need no engine.
+    fn answer_at_once(&mut self, command: Command) -> Result<(), Failure> {
+        match command {
+            Command::Quit => return Err(Stop::Done.into()),
+            Command::Ping => self.put_ok(),
+            Command::ResetConnection => {
+                self.statements.close_all();
+                self.session.reset();
+                self.put_ok();
+            }
+            Command::SetOption { multi_statements } => {
+                self.capabilities.set(Capabilities::CLIENT_MULTI_STATEMENTS, multi_statements);
+                self.put_eof();
+            }
+            Command::Statistics => {
+                let (uptime, sessions) =
+                    (STARTED.elapsed().as_secs(), self.gateway.open_sessions());
+                let text = format!("Uptime: {uptime}  Threads: {sessions}");
+                self.link.put(|out| out.put_slice(text.as_bytes()));
+            }
+            Command::StmtSendLongData { statement_id, parameter, data } => {
+                self.statements.add_long_data(statement_id, parameter, &data);
+            }
+            Command::StmtReset(id) => {
+                self.statements.reset(id)?;
+                self.put_ok();
+            }
+            Command::StmtClose(id) => self.statements.close(id),
+            Command::StmtFetch { statement_id, .. } => {
+                let message = format!("The statement ({statement_id}) has no open cursor");
+                return Err(Refusal::NO_CURSOR.because(message).into());
+            }
+            other => {
+                let message = format!("Unknown command {:#04x}", other.code());
+                return Err(Refusal::UNKNOWN_COMMAND.because(message).into());
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes a statement's events as they come. The last of them are left in the output.
+    async fn relay(&mut self, running: &mut Running, encoding: Encoding) -> Result<(), Failure> {
+        let mut reply = Reply::new(self.session, self.capabilities, encoding);
+        loop {
+            let event = poll_fn(|cx| match running.poll_next(cx) {
+                Poll::Ready(event) => Poll::Ready(event.map_err(Failure::from)),
+                Poll::Pending => self.link.poll_meanwhile(cx).map(|stop| Err(stop.into())),
+            });
+            let Some(event) = event.await? else { return Ok(()) };
+            match reply.put(self.link, event)? {
+                Some(chunk) => self.send(&chunk.bytes, Some(running)).await?,
+                None if self.link.output.len() >= GATHER_SIZE => {
+                    self.send(&[], Some(running)).await?
+                }
+                None => {}
+            }
+        }
+    }
+
+    async fn prepare(&mut self, text: Bytes) -> Result<(), Failure> {
+        let (gateway, session, id) = (self.gateway, self.session, self.statements.reserve()?);
+        let prepared = self.attend(pin!(gateway.prepare(session, text))).await?;
+        let head = self.statements.insert(id, &prepared)?;
+        self.link.put(|out| head.write(out));
+        let reply = Reply::new(session, self.capabilities, Encoding::MysqlBinary);
+        reply.put_definitions(self.link, &prepared.parameters);
+        reply.put_definitions(self.link, &prepared.columns);
+        Ok(())
+    }
+
+    async fn list_fields(&mut self, table: String, wildcard: &str) -> Result<(), Failure> {
+        if !matches!(wildcard, "" | "%") {
+            let message = "COM_FIELD_LIST takes no pattern here; use SHOW COLUMNS ... LIKE";
+            return Err(Error::new(ErrorKind::Unsupported, message).into());
+        }
+        let (gateway, session, request) =
+            (self.gateway, self.session, Request::Describe(table.clone()));
+        let mut running = self.attend(pin!(gateway.run(session, request))).await?;
+        while let Some(event) = self.attend(pin!(running.next())).await? {
+            if let Event::Columns(schema) = event {
+                let Link { output, sequence, .. } = self.link;
+                write_field_list(output, sequence, &table, &schema.columns);
+            }
+        }
+        self.put_eof();
+        Ok(())
+    }
+
+    /// Waits for the gateway, unless the client leaves first.
+    fn attend<T>(
+        &mut self,
+        mut work: Pin<&mut impl Future<Output = Result<T, Error>>>,
+    ) -> impl Future<Output = Result<T, Failure>> {
+        poll_fn(move |cx| match work.as_mut().poll(cx) {
+            Poll::Ready(result) => Poll::Ready(result.map_err(Failure::from)),
+            Poll::Pending => self.link.poll_meanwhile(cx).map(|stop| Err(stop.into())),
+        })
+    }
+
+    /// Writes the output and then `tail`. A client that does not read holds up no limit and no `KILL`.
+    fn send(
+        &mut self,
+        mut tail: &[u8],
+        mut running: Option<&mut Running>,
+    ) -> impl Future<Output = Result<(), Stop>> {
+        poll_fn(move |cx| {
+            if let Poll::Ready(sent) = self.link.poll_send(cx, &mut tail) {
+                return Poll::Ready(sent.map_err(Stop::from));
+            }
+            if let Some(running) = &mut running {
+                running.watch(cx);
+            }
+            let killed = std::io::ErrorKind::ConnectionAborted;
+            self.session.poll_killed(cx).map(|()| Err(Stop::Gone(killed.into())))
+        })
+    }
+
+    fn put_ok(&mut self) {
+        self.link.put(|out| OkPacket::new(status(self.session)).write(out, self.capabilities));
+    }
+
+    fn put_eof(&mut self) {
+        self.link.put(|out| OkPacket::new(status(self.session)).write_eof(out, self.capabilities));
+    }
+}

@@ -1,0 +1,137 @@
+//! The MySQL protocol, for clients.
+
+mod config;
+mod connection;
+mod errors;
+mod key;
+mod link;
+mod login;
+mod reply;
+mod statements;
+
+use std::convert::Infallible;
+use std::net::IpAddr;
+use std::pin::Pin;
+use std::sync::{Arc, LazyLock};
+use std::task::{Context, Poll, ready};
+use std::time::Instant;
+
+use lakegate_gateway::{Gateway, Session};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::sync::watch;
+use tokio_rustls::{TlsAcceptor, rustls};
+
+pub use config::{Config, OfferedMethod};
+use connection::Connection;
+use errors::{Refusal, Stop};
+use link::Link;
+use login::Handshake;
+
+/// When the first listener was set up, for `COM_STATISTICS`.
+static STARTED: LazyLock<Instant> = LazyLock::new(Instant::now);
+
+/// Serves the connections of one listener.
+pub struct Frontend {
+    gateway: Arc<Gateway>,
+    pool: String,
+    config: Config,
+    tls: TlsAcceptor,
+}
+
+impl Frontend {
+    pub fn new(
+        gateway: Arc<Gateway>,
+        pool: String,
+        config: &Config,
+        tls: Arc<rustls::ServerConfig>,
+    ) -> Self {
+        LazyLock::force(&STARTED);
+        Self { gateway, pool, config: config.clone(), tls: tls.into() }
+    }
+
+    /// Serves one connection to its end. Once `draining` is true, that comes as soon as the
+    /// connection is between commands and outside a transaction.
+    pub async fn serve<S: AsyncRead + AsyncWrite + Unpin + Send + 'static>(
+        &self,
+        stream: S,
+        peer: Option<IpAddr>,
+        draining: watch::Receiver<bool>,
+    ) {
+        let mut link = Link::new(Box::new(stream));
+        let Err(stop) = self.converse(&mut link, peer, Drain::new(draining)).await;
+        let closed = match stop {
+            Stop::Gone(cause) => Err(cause),
+            Stop::Done => Box::pin(link.close(None)).await,
+            Stop::Fatal(error) => {
+                // Quoted, since it may hold a name that the client chose.
+                tracing::info!(?peer, error = ?error.to_string(), "closing a MySQL connection");
+                Box::pin(link.close(Some(&error))).await
+            }
+        };
+        if let Err(cause) = closed {
+            tracing::debug!(?peer, %cause, "a MySQL client left");
+        }
+    }
+
+    /// Tells a client that there are too many connections.
+    pub async fn refuse<S: AsyncWrite + Unpin + Send + 'static>(&self, stream: S, reason: &str) {
+        // Before the greeting, a client does not know to look for a SQLSTATE.
+        let mut packet = errors::packet(&Refusal::TOO_MANY_CONNECTIONS.because(reason));
+        packet.sqlstate = None;
+        let mut link = Link::new(Box::new(tokio::io::join(tokio::io::empty(), stream)));
+        link.put(|out| packet.write(out));
+        if let Err(cause) = link.close(None).await {
+            tracing::debug!(%cause, "a refused MySQL client left");
+        }
+    }
+
+    async fn converse(
+        &self,
+        link: &mut Link,
+        peer: Option<IpAddr>,
+        mut drain: Drain,
+    ) -> Result<Infallible, Stop> {
+        let mut handshake = Handshake::new(self, peer);
+        let mut session = Box::pin(self.in_time(handshake.log_in(link))).await?;
+        loop {
+            let capabilities = handshake.capabilities;
+            let body =
+                Connection::new(self, link, &session, capabilities).serve(&mut drain).await?;
+            drop(session);
+            session = Box::pin(self.in_time(handshake.change_user(link, body))).await?;
+        }
+    }
+
+    async fn in_time(
+        &self,
+        login: impl Future<Output = Result<Session, Stop>>,
+    ) -> Result<Session, Stop> {
+        let limit = self.config.login_timeout;
+        tokio::time::timeout(limit, login).await.unwrap_or_else(|_| {
+            let message = format!("the login took longer than `mysql.login_timeout`, {limit:?}");
+            Err(Refusal::LOGIN_TIMEOUT.because(message).into())
+        })
+    }
+}
+
+/// The signal to drain. One wait lasts a whole connection, so a command does not pay to begin one.
+struct Drain(Option<Pin<Box<dyn Future<Output = ()> + Send>>>);
+
+impl Drain {
+    fn new(mut draining: watch::Receiver<bool>) -> Self {
+        Self(Some(Box::pin(async move {
+            if draining.wait_for(|&is_draining| is_draining).await.is_err() {
+                // Nobody is left to give the signal.
+                std::future::pending().await
+            }
+        })))
+    }
+
+    fn poll(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        if let Some(signal) = &mut self.0 {
+            ready!(signal.as_mut().poll(cx));
+            self.0 = None;
+        }
+        Poll::Ready(())
+    }
+}

@@ -1,0 +1,7 @@
+//! The MySQL frontend, over a real gateway with an embedded engine.
+#![cfg(test)]
+
+mod commands;
+mod login;
+mod raw;
+mod server;
