@@ -70,7 +70,7 @@ impl Reader<'_> {
     pub fn use_of(&self, location: Location) -> Result<Reading> {
         let parts = [&location.catalog, &location.schema];
         let parts = parts.into_iter().filter(|part| !part.is_empty());
-        let name: Vec<_> = parts.map(|part| self.lexing.quote_name(part)).collect();
+        let name = parts.map(|part| self.lexing.checked_name(part)).collect::<Result<Vec<_>>>()?;
         if location.schema.is_empty() {
             return Err(errors::no_database());
         }
@@ -80,7 +80,7 @@ impl Reader<'_> {
 
     /// A table's columns are asked for as a read with no rows, so they meet the same policy.
     pub fn columns_of(&self, table: &str) -> Result<Reading> {
-        self.only(format!("SELECT * FROM {} LIMIT 0", self.lexing.quote_name(table)).into())
+        self.only(format!("SELECT * FROM {} LIMIT 0", self.lexing.checked_name(table)?).into())
     }
 
     fn for_engine(&self, sql: &'static str) -> Result<Reading> {

@@ -117,7 +117,7 @@ fn column(row: &[Value]) -> Result<Column> {
     match row {
         [Value::Text(name), Value::Text(data_type), nullable, ..] => Ok(Column {
             name: name.clone(),
-            data_type: DataType::Other(data_type.clone()),
+            data_type: DataType::parse(data_type),
             nullable: nullable.as_text() != Some("NO"),
         }),
         _ => {

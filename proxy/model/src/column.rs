@@ -45,13 +45,24 @@ pub enum DataType {
     UnsignedBigInt,
     Real,
     Double,
-    Decimal { precision: u8, scale: u8 },
-    Char { length: u32 },
-    Varchar { length: Option<u32> },
+    Decimal {
+        precision: u8,
+        scale: u8,
+    },
+    Char {
+        length: u32,
+    },
+    Varchar {
+        length: Option<u32>,
+    },
     Binary,
     Date,
-    Time { precision: u8 },
-    Timestamp { precision: u8 },
+    Time {
+        precision: u8,
+    },
+    Timestamp {
+        precision: u8,
+    },
     Json,
     /// Any other type, under the engine's name for it. Its values travel as text.
     Other(String),
@@ -59,6 +70,44 @@ pub enum DataType {
 
 impl DataType {
     pub const TEXT: Self = Self::Varchar { length: None };
+
+    /// Reads a type as an engine's catalog spells it, such as `int(10) unsigned` or `TEXT`.
+    pub fn parse(spelling: &str) -> Self {
+        let lower = spelling.trim().to_ascii_lowercase();
+        let (base, rest) = lower.split_at(lower.find(['(', ' ']).unwrap_or(lower.len()));
+        let arguments = rest.trim_start().strip_prefix('(').and_then(|rest| rest.split_once(')'));
+        let mut arguments = arguments.into_iter().flat_map(|(inside, _)| inside.split(','));
+        let length = arguments.next().and_then(|length| length.trim().parse::<u32>().ok());
+        let precision = length.and_then(|length| u8::try_from(length).ok());
+        let scale = arguments.next().and_then(|scale| scale.trim().parse().ok()).unwrap_or(0);
+        match (base, rest.contains("unsigned")) {
+            ("boolean" | "bool", _) => Self::Boolean,
+            ("tinyint", false) => Self::TinyInt,
+            ("smallint", false) | ("tinyint", true) => Self::SmallInt,
+            ("int" | "integer", false) | ("smallint", true) | ("mediumint", _) => Self::Integer,
+            ("bigint", false) | ("int" | "integer", true) => Self::BigInt,
+            ("bigint", true) => Self::UnsignedBigInt,
+            ("real" | "float", _) => Self::Real,
+            ("double", _) => Self::Double,
+            ("decimal" | "numeric", _) => {
+                Self::Decimal { precision: precision.unwrap_or(10), scale }
+            }
+            ("char", _) => Self::Char { length: length.unwrap_or(1) },
+            ("varchar", _) => Self::Varchar { length },
+            ("string" | "text" | "tinytext" | "mediumtext" | "longtext" | "enum" | "set", _) => {
+                Self::TEXT
+            }
+            ("binary" | "varbinary" | "blob" | "tinyblob" | "mediumblob" | "longblob", _) => {
+                Self::Binary
+            }
+            ("date", _) => Self::Date,
+            ("json", _) => Self::Json,
+            _ if rest.contains("with time zone") => Self::Other(lower),
+            ("time", _) => Self::Time { precision: precision.unwrap_or(0) },
+            ("timestamp" | "datetime", _) => Self::Timestamp { precision: precision.unwrap_or(0) },
+            _ => Self::Other(lower),
+        }
+    }
 }
 
 /// The standard SQL spelling, which is also what plugins see.
@@ -84,6 +133,31 @@ impl fmt::Display for DataType {
             Self::Timestamp { precision } => write!(f, "timestamp({precision})"),
             Self::Json => f.write_str("json"),
             Self::Other(name) => f.write_str(name),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn engines_spellings_are_read_as_standard_types() {
+        let cases = [
+            ("TEXT", "varchar"),
+            ("varchar(20)", "varchar(20)"),
+            ("enum('a','unsigned')", "varchar"),
+            ("int(11)", "integer"),
+            ("int(10) unsigned zerofill", "bigint"),
+            ("bigint unsigned", "decimal(20,0)"),
+            ("DECIMAL (38, 10)", "decimal(38,10)"),
+            ("datetime(6)", "timestamp(6)"),
+            ("timestamp(3) with time zone", "timestamp(3) with time zone"),
+            ("array(integer)", "array(integer)"),
+            ("", ""),
+        ];
+        for (spelling, want) in cases {
+            assert_eq!(DataType::parse(spelling).to_string(), want, "{spelling}");
         }
     }
 }

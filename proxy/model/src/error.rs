@@ -94,7 +94,9 @@ impl ErrorKind {
     pub fn blame(self) -> Blame {
         match self {
             Self::Plugin => Blame::Plugin,
-            Self::Engine | Self::Unavailable | Self::EngineLost | Self::SessionLost => Blame::Backend,
+            Self::Engine | Self::Unavailable | Self::EngineLost | Self::SessionLost => {
+                Blame::Backend
+            }
             Self::Internal => Blame::Gateway,
             _ => Blame::Client,
         }

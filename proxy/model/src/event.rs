@@ -42,7 +42,10 @@ pub enum SessionChange {
     /// The current catalog and schema, in the engine's names.
     Location(Location),
     /// A setting's evaluated value, under its lower-case name.
-    Setting { name: String, value: Value },
+    Setting {
+        name: String,
+        value: Value,
+    },
     Transaction(Transaction),
 }
 
