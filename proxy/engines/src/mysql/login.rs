@@ -120,7 +120,7 @@ impl Login {
         Ok(self.account.log_in(self.peer, &self.host, self.affected_rows).await?.0)
     }
 
-    /// Starts a new session on `link`. `COM_RESET_CONNECTION` would keep its schema and its role.
+    /// Starts a new session on `link`. `COM_RESET_CONNECTION` would keep its schema.
     pub async fn again(&mut self, link: &mut Link) -> Result<()> {
         let (scramble, mut body, mut sequence) = (self.scramble(), BytesMut::new(), 0);
         let user = [self.account.user.as_bytes(), &[0, scramble.len() as u8], &scramble].concat();

@@ -44,14 +44,20 @@ pub async fn answer(
     let items = keys.iter().map(|(key, _)| key).chain(columns).map(|column| family.utf8(column));
     let items = items.collect::<Vec<_>>().join(", ");
     let mut sql = format!("SELECT {items} FROM information_schema.{view} WHERE TRUE");
-    for (key, name) in &keys {
-        sql += &format!(" AND {key} = {}", family.literal(&Value::from(*name))?);
+    // Names there resolve in any case, and MySQL lists them in one only.
+    let in_dictionary =
+        keys.first().is_some_and(|(_, it)| it.eq_ignore_ascii_case("information_schema"));
+    for &(key, name) in &keys {
+        let name = match key {
+            "TABLE_NAME" if in_dictionary && family == Family::Mysql => name.to_ascii_uppercase(),
+            _ if in_dictionary => name.to_ascii_lowercase(),
+            _ => name.to_owned(),
+        };
+        sql += &format!(" AND {key} = {}", family.literal(&Value::Text(name))?);
     }
     let found = link.query(format!("{sql} ORDER BY {order} {NO_LIMIT}")).await?;
 
     // The server's comparison may overlook case, accents and trailing blanks. Its name lookup does not.
-    let in_dictionary =
-        keys.first().is_some_and(|(_, it)| it.eq_ignore_ascii_case("information_schema"));
     let is_named = |got: &Value, asked: &str| {
         text(got).is_some_and(|got| match case {
             LetterCase::Significant if !in_dictionary => got == asked,

@@ -29,6 +29,8 @@ pub struct Session {
     letter_case: LetterCase,
     variables: Variables,
     schema: String,
+    /// The roles that a fresh login has.
+    roles: Option<String>,
     /// The state that it is known to be in line with.
     aligned: Option<Arc<SessionState>>,
     /// To be restored before the next statement.
@@ -58,8 +60,10 @@ impl Session {
         }
         let folds = select(&mut link, family, "@@lower_case_table_names").await?;
         let is_exact = folds.is_some_and(|folds| folds == "0");
+        let roles = current_roles(&mut link, family).await?;
         Ok(Self {
             link,
+            roles,
             statements: Statements::new(limits.statement_cache),
             profile: Arc::new(Profile { version: login.version.clone(), lexing, settings }),
             outbox: VecDeque::new(),
@@ -81,6 +85,10 @@ impl Session {
             return Err(Error::new(ErrorKind::Unsupported, "this engine has no dependable reset"));
         }
         login.again(&mut self.link).await?;
+        // Both MySQL and MariaDB keep the effect of SET ROLE through every kind of reset.
+        if current_roles(&mut self.link, self.family).await? != self.roles {
+            return Err(Error::new(ErrorKind::Unsupported, "its roles have changed"));
+        }
         self.statements.forget();
         self.variables.forget();
         self.schema.clear();
@@ -127,7 +135,7 @@ impl Session {
             self.variables.assign(&mut self.link, changes).await?;
         }
         if let Some(id) = self.insert_id {
-            self.link.query(format!("DO LAST_INSERT_ID({id})")).await?;
+            self.link.query(format!("SET @@SESSION.last_insert_id = {id}")).await?;
             self.insert_id = None;
         }
         self.aligned = Some(state.clone());
@@ -282,6 +290,14 @@ impl Session {
 
     fn report(&mut self, change: SessionChange) {
         self.outbox.push_back(Ok(Event::Changed(change)));
+    }
+}
+
+/// `None` also on a server that has no roles.
+async fn current_roles(link: &mut Link, family: Family) -> Result<Option<String>> {
+    match select(link, family, "CURRENT_ROLE()").await {
+        Err(error) if error.kind == ErrorKind::Engine => Ok(None),
+        roles => roles,
     }
 }
 

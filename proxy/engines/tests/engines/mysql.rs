@@ -38,7 +38,9 @@ impl Server {
             for id in 1.. {
                 let (stream, server) = (listener.accept().await.unwrap().0, shared.clone());
                 let (incoming, out) = Default::default();
-                tokio::spawn(Peer { server, id, stream, incoming, out, sequence: 0 }.serve());
+                tokio::spawn(
+                    Peer { server, id, stream, incoming, out, sequence: 0, role: "NONE" }.serve(),
+                );
             }
         });
         let config = format!(
@@ -64,6 +66,7 @@ struct Peer {
     incoming: BytesMut,
     out: BytesMut,
     sequence: u8,
+    role: &'static str,
 }
 
 impl Peer {
@@ -130,6 +133,11 @@ impl Peer {
         } else if has("lower_case_table_names") {
             self.row(&["0"]);
             return Some(());
+        } else if has("CURRENT_ROLE()") {
+            self.row(&[self.role]);
+            return Some(());
+        } else if text == "set role" {
+            self.role = "auditor";
         }
         self.note(if has("SELECT CAST") { "read" } else { text });
         let mut ok = OkPacket::new(Status::SERVER_STATUS_AUTOCOMMIT);
@@ -260,9 +268,18 @@ async fn a_connection_changes_hands_after_a_reset_and_the_insert_id_does_not() {
     run(&second, &state, "y").await.unwrap();
     let journal = server.journal();
     assert!(journal.starts_with("1 use a; 1 x; 1 read; 1 reset; 1 use a; 1 SET autocommit = 1, "));
-    assert!(!journal.contains("DO "), "{journal}");
+    assert!(!journal.contains("last_insert_id"), "{journal}");
     run(&first, &state, "x").await.unwrap();
-    assert!(server.journal().ends_with("1 DO LAST_INSERT_ID(7); 1 x"));
+    assert!(server.journal().ends_with("1 SET last_insert_id = 7; 1 x"));
+}
+
+#[tokio::test]
+async fn a_connection_whose_role_outlives_the_reset_is_closed() {
+    let (server, pool) = Server::mysql().await;
+    for text in ["set role", "y"] {
+        run(&pool.claim(), &state("", &[]), text).await.unwrap();
+    }
+    assert_eq!(server.journal(), "1 set role; 1 reset; 2 y");
 }
 
 #[tokio::test]
