@@ -1,0 +1,1 @@
+//! What replicas share. Internal: no stability promise.
