@@ -162,6 +162,7 @@ impl State {
             location: Location::default(),
             settings,
             affected_rows: self.origin.affected_rows,
+            ..SessionState::default()
         };
         if pool.name() == self.context.home {
             Arc::make_mut(&mut self.context).lexing = lexing;

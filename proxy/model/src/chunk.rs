@@ -15,6 +15,10 @@ pub enum Encoding {
     MysqlText,
     /// MySQL binary-protocol row packets, with their headers.
     MysqlBinary,
+    /// The `columns` list of one `TRowSet`, in Thrift's binary protocol.
+    HiveColumns,
+    /// The rows of a Trino page's `data`, as JSON text, without the outer brackets.
+    TrinoJson,
     /// Tagged values, for rows that never crossed a wire: the embedded engine's and the gateway's own.
     Values,
 }

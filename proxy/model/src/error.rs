@@ -1,5 +1,7 @@
 use std::fmt;
 
+use bytes::Bytes;
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a login or a statement failed, in terms that every client protocol can carry.
@@ -14,6 +16,8 @@ pub struct Error {
     pub engine_code: Option<i32>,
     pub delivery: Delivery,
     pub query_id: Option<QueryId>,
+    /// Trino's `error` object, free of engine addresses, for a Trino frontend to pass on.
+    pub native: Option<Bytes>,
 }
 
 impl Error {
@@ -23,7 +27,7 @@ impl Error {
             _ => Delivery::NotSent,
         };
         let (message, sqlstate) = (message.into(), kind.sqlstate());
-        Self { kind, message, sqlstate, engine_code: None, delivery, query_id: None }
+        Self { kind, message, sqlstate, engine_code: None, delivery, query_id: None, native: None }
     }
 
     /// An error that the engine reported, kept as it came.
@@ -175,5 +179,14 @@ pub struct QueryId {
 impl fmt::Display for QueryId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:016x}-{}", self.session, self.sequence)
+    }
+}
+
+impl QueryId {
+    /// Reads what `Display` writes.
+    pub fn parse(text: &str) -> Option<Self> {
+        let (session, sequence) = text.split_once('-')?;
+        let session = u64::from_str_radix(session, 16).ok()?;
+        Some(Self { session, sequence: sequence.parse().ok()? })
     }
 }

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use crate::{Chunk, Location, Schema, Transaction, Value};
+use crate::{Chunk, EngineTransaction, Location, Schema, Transaction, Value};
 
 /// One step of a statement's answer.
 ///
@@ -21,12 +21,14 @@ pub enum Event {
     End(Outcome),
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Progress {
     pub stage: Stage,
     /// Units of work, such as splits or tasks. Both are zero where the engine does not tell.
     pub completed: u64,
     pub total: u64,
+    /// Trino's `stats` object, free of engine addresses, for a Trino frontend to pass on.
+    pub native: Option<Bytes>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -46,13 +48,27 @@ pub enum SessionChange {
         name: String,
         value: Value,
     },
+    /// A setting is back at the engine's default.
+    SettingCleared(String),
     Transaction(Transaction),
+    /// A transaction that no connection holds has begun or ended.
+    EngineTransaction(Option<EngineTransaction>),
+    /// A statement was prepared under a name. The gateway keeps these, so no driver reports one.
+    Prepared {
+        name: String,
+        text: String,
+    },
+    Deallocated(String),
 }
 
 /// How one result ended.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Outcome {
     pub affected_rows: u64,
+    /// The engine counted `affected_rows`. Trino's clients tell no count from a count of zero.
+    pub has_update_count: bool,
+    /// Trino's word for what the statement did, such as `INSERT` or `SET SESSION`.
+    pub update_type: Option<String>,
     pub insert_id: u64,
     /// The rows that the query would have had without its `LIMIT`, where it asked for that count.
     pub found_rows: Option<u64>,

@@ -29,7 +29,7 @@ impl Identity {
 /// What is known of the other end of a connection.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Client {
-    /// `mysql`, or `explain` for a statement that is only being explained.
+    /// `mysql`, `hive`, `trino`, or `explain` for a statement that is only being explained.
     pub protocol: &'static str,
     pub address: Option<IpAddr>,
     /// The program's name for itself. The client chooses it, so it proves nothing.

@@ -24,6 +24,6 @@ pub use identity::{Client, Credential, Identity, Login};
 pub use limits::{Bounds, Limit, OnExceed};
 pub use name::{Location, TableName};
 pub use secret::{Secret, SecretError, SecretSource};
-pub use state::{AffectedRows, SessionState, Settings, Transaction};
+pub use state::{AffectedRows, Bookmark, EngineTransaction, SessionState, Settings, Transaction};
 pub use value::Value;
 pub use work::{Effects, Lookup, Params, Pin, Sql, Work};

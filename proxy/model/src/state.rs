@@ -1,5 +1,7 @@
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Location, Value};
 
 /// What a backend connection must look like before it runs a session's statement.
@@ -14,6 +16,24 @@ pub struct SessionState {
     pub location: Location,
     pub settings: Settings,
     pub affected_rows: AffectedRows,
+    pub transaction: Option<EngineTransaction>,
+    /// Hints for a driver of the client's own protocol: `time_zone`, `capabilities`, `source`,
+    /// `tags` and `language`.
+    pub client: BTreeMap<String, String>,
+}
+
+/// A transaction that an engine knows by its id. Every statement in it goes to the same backend.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct EngineTransaction {
+    pub backend: String,
+    pub id: String,
+}
+
+/// Where any process can go on with a query. Only the driver that made it reads `place`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Bookmark {
+    pub backend: String,
+    pub place: String,
 }
 
 /// Engine settings by lower-case name, as evaluated values. One that is absent has the engine's default.

@@ -21,6 +21,7 @@ pub fn decode(chunk: &Chunk, schema: &Schema) -> Result<Batch> {
         Encoding::MysqlText => mysql::rows::decode_text(&chunk.bytes, schema),
         Encoding::MysqlBinary => mysql::rows::decode_binary(&chunk.bytes, schema),
         Encoding::Values => values::decode(&chunk.bytes, schema),
+        other => return Err(Error::new(ErrorKind::Internal, format!("cannot decode {other:?}"))),
     };
     batch.map_err(|cause| {
         Error::new(ErrorKind::EngineLost, format!("cannot read the engine's rows: {cause}"))
@@ -42,6 +43,7 @@ pub fn prefix(chunk: &Chunk, rows: u64, bytes: u64) -> Chunk {
     let row_length = match chunk.encoding {
         Encoding::MysqlText | Encoding::MysqlBinary => mysql::rows::row_length,
         Encoding::Values => values::row_length,
+        _ => |_: &[u8]| None,
     };
     let (mut count, mut end) = (0, 0);
     while (count as u64) < rows

@@ -226,6 +226,7 @@ impl Execution {
                 }
                 return SessionChange::Location(state.context().location.clone());
             }
+            _ => {}
         }
         change
     }

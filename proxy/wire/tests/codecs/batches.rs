@@ -12,7 +12,7 @@ fn encode(table: &[Vec<Value>], schema: &Schema, encoding: Encoding) -> Result<C
     match encoding {
         Encoding::Values => return Ok(chunk),
         Encoding::MysqlText => write_text_rows(&mut out, &mut 0, &batch),
-        Encoding::MysqlBinary => write_binary_rows(&mut out, &mut 0, &batch, schema)?,
+        _ => write_binary_rows(&mut out, &mut 0, &batch, schema)?,
     }
     Ok(Chunk { encoding, bytes: out.freeze(), rows: table.len() })
 }
