@@ -1,5 +1,4 @@
 //! The MySQL frontend, over a real gateway with an embedded engine.
-#![cfg(test)]
 
 mod commands;
 mod login;

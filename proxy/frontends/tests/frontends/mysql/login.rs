@@ -8,8 +8,8 @@ use mysql::prelude::Queryable;
 use mysql::{ChangeUserOpts, Conn, SslOpts};
 use tokio_rustls::rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 
-use crate::raw::{BASIC, Raw};
-use crate::server::{Server, code};
+use super::raw::{BASIC, Raw};
+use super::server::{Server, code};
 
 #[test]
 fn a_token_logs_in_by_every_method() {

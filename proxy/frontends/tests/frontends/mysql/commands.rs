@@ -2,8 +2,8 @@ use lakegate_model::Value;
 use lakegate_wire::mysql::{Capabilities, Expect, MAX_PAYLOAD, Status, Tracked};
 use mysql::prelude::Queryable;
 
-use crate::raw::{BASIC, Raw};
-use crate::server::{Server, code};
+use super::raw::{BASIC, Raw};
+use super::server::{Server, code};
 
 const NUMBERS: &str = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n)";
 

@@ -7,7 +7,7 @@ use bytes::{BufMut, Bytes, BytesMut};
 use lakegate_model::{Event, Value};
 use lakegate_wire::mysql::*;
 
-use crate::server::{PATIENCE, Server};
+use super::server::{PATIENCE, Server};
 
 pub const BASIC: Capabilities = Capabilities::CLIENT_PROTOCOL_41
     .union(Capabilities::CLIENT_SECURE_CONNECTION)

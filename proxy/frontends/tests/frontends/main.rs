@@ -1,0 +1,4 @@
+//! The frontends, each over a real gateway with an embedded engine.
+#![cfg(test)]
+
+mod mysql;
