@@ -1,6 +1,7 @@
 use std::fmt;
 
 use bytes::Bytes;
+use serde::{Deserialize, Serialize};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -169,7 +170,7 @@ impl fmt::Debug for SqlState {
 }
 
 /// Names one statement in errors and logs. It grants nothing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct QueryId {
     /// Random for each session, so ids differ across replicas and restarts.
     pub session: u64,

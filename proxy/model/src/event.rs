@@ -43,7 +43,7 @@ pub enum Stage {
 pub enum SessionChange {
     /// The current catalog and schema, in the engine's names.
     Location(Location),
-    /// A setting's evaluated value, under its lower-case name.
+    /// A setting's evaluated value, under its name: in lower case, unless the engine minds.
     Setting {
         name: String,
         value: Value,

@@ -1,5 +1,7 @@
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 /// A limit that a plugin put on one statement.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Limit {
@@ -19,7 +21,7 @@ pub struct Bounds {
     pub time: Option<Duration>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum OnExceed {
     #[default]
     Error,

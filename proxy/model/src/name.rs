@@ -1,5 +1,7 @@
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 /// A table or view. A part that the text left out, and no plugin has completed, is empty.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct TableName {
@@ -30,7 +32,7 @@ impl fmt::Display for TableName {
 }
 
 /// A current catalog and schema. A part that is not set is empty.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Location {
     pub catalog: String,
     pub schema: String,

@@ -36,7 +36,7 @@ pub struct Bookmark {
     pub place: String,
 }
 
-/// Engine settings by lower-case name, as evaluated values. One that is absent has the engine's default.
+/// Engine settings by name, as evaluated values. One that is absent has the engine's default.
 pub type Settings = BTreeMap<String, Value>;
 
 /// What an `UPDATE` counts. MySQL clients choose at login, with `CLIENT_FOUND_ROWS`.
