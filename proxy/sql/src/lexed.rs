@@ -109,6 +109,26 @@ impl Lexed {
         ends.map_or(&[], |(first, last)| &self.text[first.start as usize..last.end as usize])
     }
 
+    /// The items of a comma-separated list. `None` if one is empty, or the brackets do not pair up.
+    pub(crate) fn items(&self, list: Range<usize>) -> Option<Vec<Range<usize>>> {
+        let (mut items, mut start, mut awaited) = (Vec::new(), list.start, Vec::new());
+        for token in list.clone() {
+            match self.raw(token) {
+                b"(" => awaited.push(b')'),
+                b"[" => awaited.push(b']'),
+                b"{" => awaited.push(b'}'),
+                &[close @ (b')' | b']' | b'}')] => _ = awaited.pop().filter(|&it| it == close)?,
+                b"," if awaited.is_empty() => {
+                    items.push(start..token);
+                    start = token + 1;
+                }
+                _ => {}
+            }
+        }
+        items.push(start..list.end);
+        (awaited.is_empty() && items.iter().all(|item| !item.is_empty())).then_some(items)
+    }
+
     pub(crate) fn token_kind(&self, token: usize) -> Option<TokenKind> {
         self.tokens.get(token).map(|token| token.kind)
     }

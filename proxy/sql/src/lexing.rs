@@ -2,6 +2,8 @@
 
 use lakegate_model::{Dialect, Error, ErrorKind, Result, Value};
 
+use crate::spark_settings;
+
 /// Everything that decides where an engine's tokens begin and end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Lexing {
@@ -43,14 +45,15 @@ impl Lexing {
             (Dialect::Mysql, "character_set_client") => {
                 Ok(Self { charset: Charset::parse(text()?)?, ..self })
             }
-            (
-                Dialect::Spark,
-                "spark.sql.ansi.doublequotedidentifiers" | "spark.sql.parser.escapedstringliterals",
-            ) => match value {
+            (Dialect::Spark, key) if spark_settings::changes_reading(key) => match value {
                 Value::Boolean(false) => Ok(self),
                 Value::Text(text) if text.trim().eq_ignore_ascii_case("false") => Ok(self),
                 _ => Err(unsupported(name, "other than false")),
             },
+            // Spark would fill it in, from the server's environment too.
+            (Dialect::Spark, _) if value.as_text().is_some_and(|text| text.contains("${")) => {
+                Err(unsupported(name, "with ${ in its value"))
+            }
             _ => Ok(self),
         }
     }
@@ -198,6 +201,12 @@ mod tests {
             (Dialect::Mysql, "sql_mode", "HIGH_NOT_PRECEDENCE".into()),
             (Dialect::Mysql, "sql_mode", 4.into()),
             (Dialect::Spark, "spark.sql.parser.escapedStringLiterals", "true".into()),
+            (Dialect::Spark, "spark.sql.ansi.doubleQuotedIdentifiers", Value::Boolean(true)),
+            (Dialect::Spark, "spark.sql.variable.substitute", "true".into()),
+            (Dialect::Spark, "spark.sql.runSQLOnFiles", "true".into()),
+            (Dialect::Spark, "spark.sql.scripting.enabled", "true".into()),
+            (Dialect::Spark, "spark.sql.defaultCatalog", "other".into()),
+            (Dialect::Spark, "spark.sql.session.timeZone", "${env:HOME}".into()),
         ];
         for (dialect, name, value) in cases {
             let kind = Lexing::new(dialect).with_setting(name, &value).map_err(|error| error.kind);

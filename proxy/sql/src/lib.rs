@@ -4,6 +4,9 @@
 //! [`rewrite()`] splices edits into the text. Nothing here does I/O or knows a protocol or a plugin.
 
 mod analysis;
+mod binding;
+mod hive_text;
+mod indirect;
 mod lexed;
 mod lexer;
 mod lexing;
@@ -11,10 +14,14 @@ mod local;
 mod quoting;
 mod reader;
 mod rewrite;
+mod spark_settings;
 #[cfg(test)]
 mod testing;
 
 pub use analysis::*;
+pub use binding::{bind_text, bind_values, parameter_count};
+pub use hive_text::{splits_alike, substitute};
+pub use indirect::{Indirect, Source};
 pub use lexed::{Lexed, Token, TokenKind};
 pub use lexer::lex;
 pub use lexing::Lexing;

@@ -29,6 +29,10 @@ pub struct Analysis {
     pub unnamed_items: Vec<Range<usize>>,
     /// Never inside DDL, where the engine stores the expression rather than its value.
     pub session_values: Vec<(SessionValue, Range<usize>)>,
+    /// The result's columns, from 0, that hold an engine's names for its catalogs.
+    pub catalog_columns: Vec<usize>,
+    /// Strings that a read of metadata compares with such a column.
+    pub(crate) catalog_literals: Vec<usize>,
     pub(super) columns: ColumnUse,
 }
 
@@ -39,7 +43,7 @@ pub enum Class {
     /// Also DDL, and reads that are not plain.
     #[default]
     Write,
-    /// `SHOW`, `DESCRIBE`, `EXPLAIN`, and reads of `information_schema` alone.
+    /// `SHOW`, `DESCRIBE`, `EXPLAIN`, and reads of metadata relations alone.
     Metadata,
     /// `SET`, `USE`, transactions, locks and `KILL`.
     Session,

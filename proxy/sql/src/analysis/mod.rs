@@ -10,6 +10,7 @@
 //! A backstop trusts none of them: each word that can bring in a table must have been accounted for.
 //! This module does not check syntax. Text that is harmless but wrong gets the engine's own error.
 
+mod catalogs;
 mod columns;
 mod define;
 mod expression;
@@ -29,6 +30,7 @@ pub use facts::{
     Access, Analysis, Class, Privilege, Qualifier, SchemaRef, SessionValue, Site, TableRef,
 };
 use lakegate_model::Result;
+pub(crate) use reader::shows_trinos_work;
 
 use crate::Lexed;
 

@@ -9,7 +9,7 @@ use lakegate_model::{Dialect, Effects, Error, Location, Pin, Result, TableName};
 
 use super::scope::Scopes;
 use super::tokens::{Tokens, one_of};
-use super::{Access, Analysis, Class, Privilege, SchemaRef, Site, TableRef};
+use super::{Access, Analysis, Class, Privilege, SchemaRef, Site, TableRef, catalogs};
 use crate::TokenKind;
 
 /// Enough for the frames between two levels of brackets, unoptimised.
@@ -64,14 +64,14 @@ impl<'a> Reader<'a> {
         found.unnamed_items.sort_by_key(|item| item.start);
         found.session_values.sort_by_key(|(_, tokens)| tokens.start);
         if found.class == Class::Read {
-            let is_catalog =
-                |table: &TableRef| table.name.schema.eq_ignore_ascii_case("information_schema");
+            let is_catalog = |table: &TableRef| catalogs::is_metadata(&table.name);
             if self.impure || !found.privileges.is_empty() {
                 found.class = Class::Write;
             } else if !found.tables.is_empty() && found.tables.iter().all(is_catalog) {
                 found.class = Class::Metadata;
             }
         }
+        catalogs::find_names(self.tokens, &mut found);
         found.effects = Arc::new(self.effects);
         Ok(found)
     }
@@ -256,10 +256,7 @@ impl<'a> Reader<'a> {
             Dialect::Mysql if in_schema("information_schema") && one_of(name, OTHER_USERS_WORK) => {
                 self.need(Privilege::Administration);
             }
-            Dialect::Trino
-                if schema.eq_ignore_ascii_case("runtime")
-                    && one_of(name, "queries tasks transactions") =>
-            {
+            Dialect::Trino if shows_trinos_work(&table.name) => {
                 self.need(Privilege::Administration);
             }
             Dialect::Spark
@@ -303,6 +300,13 @@ impl<'a> Reader<'a> {
         Ok(name)
     }
 
+    /// Reads a catalog's name. It counts as a schema that has none.
+    pub fn catalog(&mut self, access: Access) -> Result<()> {
+        let (name, tokens) = (Location::new(self.name()?, ""), Some(self.at - 1..self.at));
+        self.found.schemas.push(SchemaRef { name, access, tokens });
+        Ok(())
+    }
+
     pub fn current_schema(&mut self, access: Access) {
         self.found.schemas.push(SchemaRef { name: Location::default(), access, tokens: None });
     }
@@ -319,6 +323,11 @@ impl<'a> Reader<'a> {
         self.impure = true;
         add(&mut self.effects.pins, pin);
     }
+}
+
+/// Whether it is one of the tables of `system.runtime` that show what other users run.
+pub(crate) fn shows_trinos_work(name: &TableName) -> bool {
+    one_of(&name.schema, "runtime") && one_of(&name.table, "queries tasks transactions")
 }
 
 pub(super) fn add<T: PartialEq>(set: &mut Vec<T>, item: T) {

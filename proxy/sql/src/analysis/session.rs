@@ -6,7 +6,7 @@ use super::expression::system_variable;
 use super::reader::{Reader, add};
 use super::tokens::one_of;
 use super::{Access, Class, Privilege, SchemaRef, Site};
-use crate::{Local, TokenKind};
+use crate::{Local, TokenKind, spark_settings};
 
 /// Settings that decide how text is split into tokens.
 const LEXING_SETTINGS: &str =
@@ -23,10 +23,6 @@ const FLEETING_SETTINGS: &str = "insert_id last_insert_id identity timestamp ran
 const ENGINE_SETTINGS: &str =
     "default_storage_engine default_tmp_storage_engine storage_engine enforce_storage_engine";
 
-/// Parts of the names of Spark settings that change how text is read, or what a name in it means.
-const SPARK_READING_SETTINGS: &str = "parser. doublequoted reservedkeywords variable.substitute runsqlonfiles \
-    scripting casesensitive catalog cteprecedence globaltemp hivevar";
-
 const MAX_SETTINGS: usize = 1000;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,6 +30,18 @@ enum Lifetime {
     Statement,
     Session,
     Server,
+}
+
+impl Privilege {
+    /// What `SET` would need for this setting. One that a client passes at login needs the same.
+    pub fn for_setting(dialect: Dialect, name: &str) -> Option<Self> {
+        let is_privileged = match dialect {
+            Dialect::Mysql | Dialect::Sqlite => one_of(name, PRIVILEGED_SETTINGS),
+            Dialect::Spark => !spark_settings::is_harmless(name),
+            Dialect::Trino => false,
+        };
+        is_privileged.then_some(Self::Administration)
+    }
 }
 
 impl Reader<'_> {
@@ -205,36 +213,63 @@ impl Reader<'_> {
 
     /// Spark's `SET a.b = c` and `SET TIME ZONE`, and Trino's `SET SESSION a.b = c`.
     fn set_property(&mut self) -> Result<()> {
+        let is_spark = self.dialect == Dialect::Spark;
         if self.eat("TIME ZONE") {
-            self.assigns(if self.dialect == Dialect::Spark {
-                "spark.sql.session.timezone"
-            } else {
-                "time_zone"
-            });
+            self.assigns(if is_spark { "spark.sql.session.timeZone" } else { "time_zone_id" });
             return self.scan_rest();
         }
-        if self.dialect == Dialect::Trino {
-            self.expect("SESSION")?;
+        if is_spark && (self.is_done() || self.eat("- V")) {
+            // It lists every setting of the server.
+            self.need(Privilege::Administration);
+            return Ok(());
         }
-        let start = self.at;
-        let name = self.dotted::<12>()?.0.join(".").trim_start_matches('.').to_ascii_lowercase();
-        if self.dialect == Dialect::Spark {
-            if SPARK_READING_SETTINGS.split_ascii_whitespace().any(|part| name.contains(part)) {
-                return Err(self
-                    .tokens
-                    .refuse(start, "this setting changes how later statements are read"));
-            }
-            // Without a value it shows one. Outside SQL's own, settings hold paths, classes and keys.
-            if !name.starts_with("spark.sql.") {
-                self.need(Privilege::Administration);
-            }
-            if self.is_done() {
-                return Ok(());
-            }
+        let name = self.property()?;
+        // Without a value, Spark shows one.
+        if is_spark && self.is_done() {
+            return Ok(());
         }
         self.expect("=")?;
         self.assigns(&name);
         self.scan_rest()
+    }
+
+    /// Spark's `RESET a.b`, and Trino's `RESET SESSION a.b`.
+    pub(super) fn reset(&mut self) -> Result<()> {
+        self.label("reset", Class::Session);
+        self.expect("RESET")?;
+        if self.sees("SESSION AUTHORIZATION") {
+            return self.administration();
+        }
+        if self.is_done() {
+            return Err(self.refuse("RESET would undo the pool's settings too; name a setting"));
+        }
+        let name = self.property()?;
+        self.assigns(&name);
+        Ok(())
+    }
+
+    /// Reads the name of a setting. Spark's keep their case, which matters to it.
+    fn property(&mut self) -> Result<String> {
+        if self.dialect == Dialect::Trino {
+            self.expect("SESSION")?;
+            if self.tokens.is(self.at + 1, ".") {
+                self.catalog(Access::Use)?;
+                self.expect(".")?;
+                let catalog = self.tokens.name(self.at - 2);
+                return Ok(format!("{catalog}.{}", self.name()?).to_ascii_lowercase());
+            }
+            return Ok(self.name()?.to_ascii_lowercase());
+        }
+        let start = self.at;
+        let name = self.dotted::<12>()?.0.join(".").trim_start_matches('.').to_owned();
+        if spark_settings::changes_reading(&name) {
+            let cause = "this setting changes how later statements are read";
+            return Err(self.tokens.refuse(start, cause));
+        }
+        if let Some(privilege) = Privilege::for_setting(self.dialect, &name) {
+            self.need(privilege);
+        }
+        Ok(name)
     }
 
     /// A statement that the gateway answers itself, and has read to its end.
@@ -250,8 +285,9 @@ impl Reader<'_> {
                 let tokens = Some((self.end + 1).saturating_sub(2 * parts)..self.end);
                 self.found.schemas.push(SchemaRef { name, access: Access::Use, tokens });
             }
-            Local::SetPool(_) => self.label("set", Class::Session),
-            Local::Kill { .. } => self.label("kill", Class::Session),
+            Local::SetPool(_) | Local::SetVariable { .. } => self.label("set", Class::Session),
+            Local::Kill { .. } | Local::KillQuery(_) => self.label("kill", Class::Session),
+            Local::ShowCatalogs { .. } => self.label("show_catalogs", Class::Metadata),
             Local::ShowWarnings { .. } | Local::CountWarnings { .. } => {
                 self.label("show_warnings", Class::Metadata)
             }

@@ -11,6 +11,8 @@ enum Subject {
     Server,
     /// Other users' statements, accounts or replication.
     Secrets,
+    /// The catalog after `FROM` or `IN`, if there is one.
+    Catalog,
     /// The schema after `FROM` or `IN`, or else the current one.
     Schema,
     /// The table after `FROM` or `IN`, which a second `FROM` may place in a schema.
@@ -29,8 +31,7 @@ const FORMS: &[(&str, &str, Subject)] = &[
     ("TABLE STATUS|EXTENDED", "show_table_status", Subject::Schema),
     ("TRIGGERS", "show_triggers", Subject::Schema),
     ("EVENTS", "show_events", Subject::Schema),
-    ("DATABASES|SCHEMAS|NAMESPACES", "show_databases", Subject::Server),
-    ("CATALOGS", "show_catalogs", Subject::Server),
+    ("DATABASES|SCHEMAS|NAMESPACES", "show_databases", Subject::Catalog),
     ("COLUMNS|FIELDS", "show_columns", Subject::TableAfterFrom),
     ("INDEX|INDEXES|KEYS", "show_index", Subject::TableAfterFrom),
     ("CREATE TABLE|SEQUENCE", "show_create_table", Subject::Table),
@@ -91,6 +92,11 @@ impl Reader<'_> {
             Subject::Server => {
                 if self.eat("FROM|IN") {
                     self.dotted::<2>()?;
+                }
+            }
+            Subject::Catalog => {
+                if self.eat("FROM|IN") {
+                    self.catalog(Access::Describe)?;
                 }
             }
             Subject::Secrets => {

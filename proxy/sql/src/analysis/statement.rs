@@ -24,6 +24,7 @@ impl Reader<'_> {
         }
         match self.key() {
             "SET" => self.set(),
+            "RESET" if matches!(self.dialect, Dialect::Spark | Dialect::Trino) => self.reset(),
 
             "BEGIN" | "COMMIT" | "ROLLBACK" | "SAVEPOINT" | "RELEASE" | "END" => self.transaction(),
             "START" if self.sees("START TRANSACTION") => self.transaction(),

@@ -1,11 +1,12 @@
-//! What MySQL clients send unasked, or to browse.
+//! What MySQL and Hive clients send unasked, or to browse.
 
-use lakegate_model::{Location, TableName, Value};
+use lakegate_model::{Dialect, Location, TableName, Value};
 
+use super::read_like;
 use crate::reader::Reader;
-use crate::{Lexed, TokenKind};
+use crate::{Lexed, TokenKind, spark_settings};
 
-/// A statement that a MySQL client needs answered even when its pool's engine is not MySQL.
+/// A statement that a client needs answered even when its pool's engine has another dialect.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Housekeeping {
     /// Each column's label, and what it asks for.
@@ -40,14 +41,20 @@ pub enum Asked {
 }
 
 impl Housekeeping {
-    /// `lexed` is in MySQL's lexing.
+    /// `lexed` is in the client's lexing: MySQL's, or for a Hive client Spark's.
     pub fn read(lexed: &Lexed) -> Option<Self> {
         let reader = &mut Reader::new(lexed);
         let statement = match reader.any_keyword(&["SELECT", "SET", "SHOW", "DESCRIBE", "DESC"]) {
             Some("SELECT") => read_select(reader)?,
+            Some("SET") if is_hive(reader) => return read_hive_set(lexed),
             Some("SET") => Self::Set(read_set(reader)?),
             Some("SHOW") => read_show(reader)?,
-            Some(_) => Self::Describe(reader.table_name()?),
+            Some(_) => {
+                if is_hive(reader) && reader.is_before_name() {
+                    reader.keyword("TABLE");
+                }
+                Self::Describe(reader.table_name()?)
+            }
             None => {
                 let forms = ["START TRANSACTION", "BEGIN WORK", "BEGIN"];
                 forms.iter().any(|form| reader.phrase(form)).then_some(Self::Begin)?
@@ -55,6 +62,17 @@ impl Housekeeping {
         };
         reader.at_end().then_some(statement)
     }
+}
+
+fn is_hive(reader: &Reader) -> bool {
+    reader.lexed.lexing().dialect == Dialect::Spark
+}
+
+/// Hive's and Spark's settings have dots in their names. Any other is for the pool's engine.
+fn read_hive_set(lexed: &Lexed) -> Option<Housekeeping> {
+    let (key, value) = spark_settings::assignment(lexed)?;
+    (key.contains('.') && spark_settings::is_plain(key))
+        .then(|| Housekeeping::Set(vec![(key.to_ascii_lowercase(), Some(value.into()))]))
 }
 
 fn read_select(reader: &mut Reader) -> Option<Housekeeping> {
@@ -90,6 +108,8 @@ fn read_item(reader: &mut Reader) -> Option<(String, Asked)> {
 fn read_function(reader: &mut Reader) -> Option<Asked> {
     let name = reader.name()?.to_ascii_uppercase();
     let asked = match name.as_str() {
+        "CURRENT_DATABASE" | "CURRENT_SCHEMA" if is_hive(reader) => Asked::Database,
+        _ if is_hive(reader) => return None,
         "DATABASE" | "SCHEMA" => Asked::Database,
         "VERSION" => Asked::Version,
         "USER" | "CURRENT_USER" | "SESSION_USER" | "SYSTEM_USER" => Asked::User,
@@ -123,7 +143,10 @@ fn read_set(reader: &mut Reader) -> Option<Vec<Assignment>> {
             let variables = ["character_set_client", "character_set_results"];
             assignments.extend(variables.map(|name| (name.to_owned(), charset.clone())));
         } else {
-            let name = reader.session_setting().filter(|_| reader.assignment())?;
+            // A name with a dot is none of MySQL's, so it is for the pool's engine.
+            let name = reader
+                .session_setting()
+                .filter(|name| !name.contains('.') && reader.assignment())?;
             assignments.push((name, read_value(reader)?));
         }
         if !reader.symbol(",") {
@@ -185,7 +208,7 @@ fn read_show(reader: &mut Reader) -> Option<Housekeeping> {
     let modifier = reader.any_keyword(&["FULL", "SESSION", "LOCAL", "GLOBAL"]);
     let subjects = ["VARIABLES", "DATABASES", "SCHEMAS", "TABLES", "COLUMNS", "FIELDS"];
     Some(match (modifier, reader.any_keyword(&subjects)?) {
-        (None | Some("SESSION" | "LOCAL" | "GLOBAL"), "VARIABLES") => {
+        (None | Some("SESSION" | "LOCAL" | "GLOBAL"), "VARIABLES") if !is_hive(reader) => {
             Housekeeping::ShowVariables { like: read_like(reader)? }
         }
         (None, "DATABASES" | "SCHEMAS") => Housekeeping::ShowDatabases { like: read_like(reader)? },
@@ -212,14 +235,8 @@ fn read_from(reader: &mut Reader) -> Option<Location> {
     }
 }
 
-fn read_like(reader: &mut Reader) -> Option<Option<String>> {
-    if reader.keyword("LIKE") { reader.string().map(Some) } else { Some(None) }
-}
-
 #[cfg(test)]
 mod tests {
-    use lakegate_model::Dialect;
-
     use super::*;
     use crate::testing::lexed;
 
@@ -229,6 +246,27 @@ mod tests {
 
     fn set<const N: usize>(values: [(&str, Option<Value>); N]) -> Option<Housekeeping> {
         Some(Housekeeping::Set(values.map(|(name, value)| (name.into(), value)).into()))
+    }
+
+    #[test]
+    fn reads_what_hive_clients_send() {
+        let describe = Some(Housekeeping::Describe(TableName::new("", "s", "t")));
+        let (from, like) = (Location::new("", "s"), Some("e%".into()));
+        let cases = [
+            ("SELECT current_database()", select([("current_database()", Asked::Database)])),
+            ("SELECT version()", None),
+            ("SET hive.query.name = a, b", set([("hive.query.name", Some("a, b".into()))])),
+            ("SET time_zone = '+00:00'", None),
+            ("SET SESSION lake.compression = 'none'", None),
+            ("SHOW SCHEMAS", Some(Housekeeping::ShowDatabases { like: None })),
+            ("SHOW TABLES IN `s` 'e*'", Some(Housekeeping::ShowTables { from, full: false, like })),
+            ("SHOW VARIABLES", None),
+            ("DESCRIBE s.t", describe.clone()),
+            ("DESC TABLE `s`.`t`;", describe),
+        ];
+        for (text, want) in cases {
+            assert_eq!(Housekeeping::read(&lexed(Dialect::Spark, text)), want, "{text}");
+        }
     }
 
     #[test]
@@ -286,6 +324,7 @@ mod tests {
             ),
             ("SET GLOBAL a = 1", None),
             ("SET @a = 1", None),
+            ("SET spark.sql.shuffle.partitions = 8", None),
             ("SET a =", None),
             (
                 "SHOW VARIABLES LIKE 'a%'",

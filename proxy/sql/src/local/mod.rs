@@ -7,15 +7,26 @@ use lakegate_model::{Dialect, Error, ErrorKind, Location, Result};
 pub use housekeeping::{Asked, Housekeeping};
 
 use crate::reader::Reader;
-use crate::{Lexed, TokenKind};
+use crate::{Lexed, TokenKind, spark_settings};
 
 /// A statement about the gateway's own session state.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Local {
     /// As written: a part that is left out is empty.
     Use(Location),
-    /// `SET lakegate.pool = x`. `None` is `DEFAULT`.
+    /// `SET lakegate.pool = x`. `None` is `DEFAULT`, or `RESET`.
     SetPool(Option<String>),
+    /// `SET hivevar:name=value`, for [`substitute`](crate::substitute).
+    SetVariable {
+        name: String,
+        value: String,
+    },
+    /// `CALL system.runtime.kill_query`, with the query's id.
+    KillQuery(String),
+    /// A backslash escapes in the pattern.
+    ShowCatalogs {
+        like: Option<String>,
+    },
     Kill {
         id: u64,
         scope: KillScope,
@@ -36,8 +47,11 @@ pub enum KillScope {
     Connection,
 }
 
+const OWN_SETTINGS: &str =
+    "the gateway's only setting is lakegate.pool; set it by itself, to a pool's name or DEFAULT";
+
 impl Local {
-    /// Fails for a `USE`, `KILL` or `SET lakegate.…` that it cannot read, so that none reaches an engine.
+    /// Fails for one that it cannot read to its end, so that none reaches an engine.
     pub fn read(lexed: &Lexed) -> Result<Option<Self>> {
         let mut reader = Reader::new(lexed);
         let (local, usage) = if reader.keyword("USE") {
@@ -47,10 +61,35 @@ impl Local {
                 read_kill(&mut reader),
                 "KILL takes QUERY or CONNECTION, and a connection id in digits",
             )
-        } else if reader.keyword("SET") && assigns_own_setting(lexed) {
-            let usage = "the gateway's only setting is lakegate.pool; set it by itself, to a pool's \
-                         name or DEFAULT";
-            (read_set_pool(&mut reader), usage)
+        } else if reader.keyword("SET") {
+            if let Some(variable) = read_set_variable(lexed) {
+                return Ok(Some(variable));
+            } else if assigns_own_setting(lexed) {
+                (read_set_pool(&mut reader), OWN_SETTINGS)
+            } else if lexed.lexing().dialect == Dialect::Spark && reader.keyword("CATALOG") {
+                let catalog = reader.name_or_string().filter(|name| !name.is_empty());
+                (
+                    catalog.map(|name| Local::Use(Location::new(name, ""))),
+                    "SET CATALOG takes a name",
+                )
+            } else {
+                return Ok(None);
+            }
+        } else if reader.keyword("RESET") {
+            let Some(name) = reader.session_setting().filter(|name| name.starts_with("lakegate."))
+            else {
+                return Ok(None);
+            };
+            ((name == "lakegate.pool").then_some(Local::SetPool(None)), OWN_SETTINGS)
+        } else if reader.keyword("CALL") {
+            let name = reader.dotted_name().unwrap_or_default().join(".");
+            if !name.eq_ignore_ascii_case("system.runtime.kill_query") {
+                return Ok(None);
+            }
+            (read_kill_query(&mut reader), "kill_query takes a query id and a message, as strings")
+        } else if reader.phrase("SHOW CATALOGS") {
+            let like = read_like(&mut reader);
+            (like.map(|like| Local::ShowCatalogs { like }), "SHOW CATALOGS takes only LIKE")
         } else if reader.keyword("SHOW") {
             return Ok(read_show(&mut reader).filter(|_| reader.at_end()));
         } else {
@@ -79,6 +118,51 @@ fn read_kill(reader: &mut Reader) -> Option<Local> {
         _ => KillScope::Connection,
     };
     Some(Local::Kill { id: reader.integer()?, scope })
+}
+
+fn read_kill_query(reader: &mut Reader) -> Option<Local> {
+    let mut id = None;
+    reader.symbol("(").then_some(())?;
+    for position in ["QUERY_ID", "MESSAGE"] {
+        let name = reader.any_keyword(&["QUERY_ID", "MESSAGE"]);
+        if name.is_some() && !reader.symbol("=>") {
+            return None;
+        }
+        let value = reader.string()?;
+        if name.unwrap_or(position) == "QUERY_ID" {
+            id = Some(value);
+        }
+        if !reader.symbol(",") {
+            break;
+        }
+    }
+    id.filter(|_| reader.symbol(")")).map(Local::KillQuery)
+}
+
+/// With a dot in its name, `hiveconf:` would be one of the engine's settings.
+fn read_set_variable(lexed: &Lexed) -> Option<Local> {
+    let (key, value) = spark_settings::assignment(lexed)?;
+    let name = match key.split_once(':')? {
+        ("hivevar", name) => name,
+        ("hiveconf", name) if !name.contains('.') => name,
+        _ => return None,
+    };
+    spark_settings::is_plain(name)
+        .then(|| Local::SetVariable { name: name.into(), value: value.into() })
+}
+
+/// A pattern, if one is here, as MySQL would write it. Spark's has `*` for `%`, and needs no `LIKE`.
+fn read_like(reader: &mut Reader) -> Option<Option<String>> {
+    let is_spark = reader.lexed.lexing().dialect == Dialect::Spark;
+    let is_bare = is_spark && reader.kind() == Some(TokenKind::String);
+    if !is_bare && !reader.keyword("LIKE") {
+        return Some(None);
+    }
+    let mut pattern = reader.string()?;
+    if reader.keyword("ESCAPE") {
+        pattern = pattern.replace(reader.string()?.parse::<char>().ok()?, "\\");
+    }
+    Some(Some(if is_spark { pattern.replace('*', "%") } else { pattern }))
 }
 
 /// Whether one of a `SET`'s assignments is to a name under `lakegate.`.
@@ -156,7 +240,26 @@ mod tests {
         let pool = |name: &str| Some(Local::SetPool(Some(name.into())));
         let warnings =
             |offset, limit| Some(Local::ShowWarnings { errors_only: false, offset, limit });
+        let variable = |name: &str, value: &str| {
+            Some(Local::SetVariable { name: name.into(), value: value.into() })
+        };
+        let kill = |id: &str| Some(Local::KillQuery(id.into()));
+        let catalogs =
+            |like: Option<&str>| Some(Local::ShowCatalogs { like: like.map(Into::into) });
         let cases = [
+            (Spark, "SET CATALOG lake", location("lake", "")),
+            (Spark, "SET hivevar:day = '2024-01-31';", variable("day", "'2024-01-31'")),
+            (Spark, "set hiveconf:q=a = 1, lakegate.b", variable("q", "a = 1, lakegate.b")),
+            (Spark, "SET hiveconf:spark.sql.ansi.enabled=true", None),
+            (Spark, "RESET lakegate.pool", Some(Local::SetPool(None))),
+            (Trino, "RESET SESSION lakegate.pool", Some(Local::SetPool(None))),
+            (Trino, "RESET SESSION query_max_run_time", None),
+            (Trino, "CALL system.runtime.kill_query('q')", kill("q")),
+            (Trino, "CALL System.runtime.kill_query(message => 'm', query_id => 'q')", kill("q")),
+            (Trino, "CALL lake.system.sync_partition_metadata('s', 't', 'ADD')", None),
+            (Trino, "SHOW CATALOGS", catalogs(None)),
+            (Trino, "SHOW CATALOGS LIKE 'a#_%' ESCAPE '#'", catalogs(Some(r"a\_%"))),
+            (Spark, "SHOW CATALOGS 'la*'", catalogs(Some("la%"))),
             (Mysql, "use `a b`", location("", "a b")),
             (Trino, "USE lake.\"s\"", location("lake", "s")),
             (Spark, "USE DATABASE s", location("", "s")),
@@ -190,6 +293,9 @@ mod tests {
             "USE",
             "USE a.b.c",
             "USE ``",
+            "RESET lakegate.other",
+            "CALL system.runtime.kill_query(concat('a', 'b'))",
+            "SHOW CATALOGS WHERE 1",
             "KILL USER gateway",
             "KILL QUERY ID 7",
             "KILL 1 + 1",

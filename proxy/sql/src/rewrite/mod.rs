@@ -8,6 +8,7 @@ mod derived;
 mod edit;
 mod expression;
 mod names;
+mod recheck;
 mod respell;
 mod tables;
 mod template;
@@ -18,10 +19,12 @@ mod writer;
 use std::cell::OnceCell;
 use std::collections::HashSet;
 use std::ops::Range;
+use std::sync::Arc;
 
 use lakegate_model::{Dialect, Error, ErrorKind, Result};
 
 pub use edit::{Expression, TableEdit, Target};
+pub(crate) use respell::{Author, respell};
 use template::{Piece, Splice};
 pub use template::{SessionValues, Template};
 
@@ -38,8 +41,10 @@ pub fn rewrite(
         return Err(Error::new(ErrorKind::Internal, "each table of a statement needs one edit"));
     }
     let rewriter = Rewriter::new(lexed, analysis, edits, target);
+    rewriter.recheck()?;
     let mut splices = rewriter.tables()?;
     splices.extend(rewriter.schemas()?);
+    splices.extend(rewriter.catalog_filters());
     splices.extend(analysis.session_values.iter().map(Splice::value));
     splices.extend(rewriter.labels(&splices));
     Template::new(target.lexing, splices)
@@ -76,6 +81,20 @@ impl<'a> Rewriter<'a> {
             }
         }
         Ok(splices)
+    }
+
+    /// Only Trino's metadata knows of catalogs.
+    fn catalog_filters(&self) -> Vec<Splice> {
+        let literals = &self.analysis.catalog_literals;
+        if literals.is_empty() || self.target.lexing.dialect != Dialect::Trino {
+            return Vec::new();
+        }
+        let names = Arc::new(self.target.catalogs.clone());
+        let filter = |&literal: &usize| Splice {
+            tokens: literal..literal + 1,
+            pieces: vec![Piece::Catalog { literal, names: Arc::clone(&names) }],
+        };
+        literals.iter().map(filter).collect()
     }
 
     /// Aliases for the select items whose text changes, and with it the name of their column.

@@ -12,14 +12,14 @@ use crate::{Lexed, Lexing, TokenKind, lex};
 
 /// Who wrote the text.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Author {
+pub(crate) enum Author {
     Client,
     /// Its strings name their character set, or MySQL would convert them to one that the client
     /// chose, which may lack their characters.
     Plugin,
 }
 
-pub(super) fn respell(
+pub(crate) fn respell(
     lexed: &Lexed,
     tokens: Range<usize>,
     target: Lexing,

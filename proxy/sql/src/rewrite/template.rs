@@ -1,6 +1,8 @@
 //! A statement's edits, ready to be spliced into any statement of its shape.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use lakegate_model::{Dialect, Error, ErrorKind, Result};
@@ -46,6 +48,10 @@ impl Template {
                     Piece::Text(text) => writer.text(text.as_bytes()),
                     Piece::Tokens(tokens) => writer.tokens(tokens.clone())?,
                     Piece::Label { item, max_bytes } => writer.label(item.clone(), *max_bytes),
+                    Piece::Catalog { literal, names } => match own_name(lexed, *literal, names) {
+                        Some(name) => writer.text(self.target.text_literal(name)?.as_bytes()),
+                        None => writer.tokens(*literal..literal + 1)?,
+                    },
                     Piece::Value(which) => writer.text(self.literal(*which, values)?.as_bytes()),
                 }
             }
@@ -73,6 +79,17 @@ impl Template {
         };
         Ok(format!("CAST({number} AS {sql_type})"))
     }
+}
+
+/// The engine's name for the catalog that a string names. In a pattern, `_` may be escaped.
+fn own_name<'a>(
+    lexed: &Lexed,
+    literal: usize,
+    names: &'a BTreeMap<String, String>,
+) -> Option<&'a str> {
+    let written = String::from_utf8_lossy(&lexed.string(literal)?).replace("\\_", "_");
+    let (_, own) = names.iter().find(|(logical, _)| logical.eq_ignore_ascii_case(&written))?;
+    Some(own.as_str())
 }
 
 pub(super) fn in_order(mut splices: Vec<Splice>) -> Result<Vec<Splice>> {
@@ -111,6 +128,11 @@ pub(super) enum Piece {
     Label {
         item: Range<usize>,
         max_bytes: usize,
+    },
+    /// A string of the statement, with the engine's name in it if it names a logical catalog.
+    Catalog {
+        literal: usize,
+        names: Arc<BTreeMap<String, String>>,
     },
     Value(SessionValue),
 }

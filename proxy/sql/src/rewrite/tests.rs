@@ -107,6 +107,87 @@ fn an_untouched_statement_shares_its_bytes() {
 }
 
 #[test]
+fn metadata_filters_name_the_engines_catalogs() {
+    let trino = Lexing::new(Trino);
+    check(&[
+        (
+            on(Trino),
+            "SELECT 1 FROM system.jdbc.tables WHERE TABLE_CAT = 'lake' AND table_name = 'lake'",
+            "SELECT 1 FROM system.jdbc.tables WHERE TABLE_CAT = 'hive' AND table_name = 'lake'",
+        ),
+        (
+            on(Trino),
+            r#"SELECT 1 FROM "system".metadata.table_comments c WHERE 'Lake' <> c."catalog_name""#,
+            r#"SELECT 1 FROM "system".metadata.table_comments c WHERE 'hive' <> c."catalog_name""#,
+        ),
+        (
+            on(Trino),
+            "SELECT 1 FROM information_schema.tables WHERE table_catalog NOT IN ('lake','system')",
+            "SELECT 1 FROM information_schema.tables WHERE table_catalog NOT IN ('hive', 'system')",
+        ),
+        (
+            on(Spark).to(trino),
+            r#"SELECT a FROM lake.information_schema.views WHERE table_catalog LIKE "lake""#,
+            r#"SELECT a FROM "hive"."information_schema"."views" WHERE table_catalog LIKE 'hive'"#,
+        ),
+        (
+            on(Trino),
+            "SELECT 1 FROM t WHERE table_catalog = 'lake'",
+            "SELECT 1 FROM t WHERE table_catalog = 'lake'",
+        ),
+        (on(Trino), "SHOW SCHEMAS FROM lake LIKE 'h%'", r#"SHOW SCHEMAS FROM "hive" LIKE 'h%'"#),
+        (on(Trino), "SHOW SCHEMAS FROM system", "SHOW SCHEMAS FROM system"),
+        (on(Trino), "SET SESSION lake.a = 1", r#"SET SESSION "hive".a = 1"#),
+        (on(Trino), r#"TABLE lake.hr."t$partitions""#, r#"TABLE "hive"."hr"."t$partitions""#),
+    ]);
+}
+
+#[test]
+fn every_pair_of_dialects_keeps_names_and_values() {
+    let (name, value) = ("a\"`b", "it's \"\\\n");
+    for source in every_lexing() {
+        let text = format!(
+            "SELECT {} FROM t /* c */ WHERE b = {} AND c>=-1.5e3 AND d IN (x'00ff', ?) -- c\n;",
+            source.quote_name(name),
+            source.literal(&value.into()).unwrap()
+        );
+        for target in every_lexing() {
+            let got =
+                lexed_in(target, &Setup { source, ..on(Trino).to(target) }.run(&text).unwrap());
+            assert_eq!(got.tokens().len(), 21, "{source:?} to {target:?}");
+            assert_eq!(got.name(1).as_deref(), Some(name));
+            assert_eq!(got.string(7).as_deref(), Some(value.as_bytes()));
+        }
+    }
+}
+
+#[test]
+fn a_statement_reaches_no_further_than_it_was_judged_to() {
+    let cases = [
+        (Trino, Spark, "SELECT reflect('a', 'b') FROM t", "`procedures` privilege"),
+        (Trino, Spark, r#"SELECT * FROM parquet."/data""#, "`files` privilege"),
+        (Spark, Mysql, "SELECT load_file('f') FROM t", "`files` privilege"),
+        (Trino, Mysql, "SELECT get_lock('a', 1) FROM t", "means something else"),
+        (Mysql, Trino, "SELECT * FROM dual", "means something else"),
+        (Mysql, Sqlite, "SELECT 1 FROM t WHERE a IN secrets", "means something else"),
+        (Trino, Sqlite, "SELECT readfile('f') FROM t", "outside the database"),
+        (Mysql, Trino, "SELECT * FROM system.runtime.queries", "`administration` privilege"),
+    ];
+    for (source, target, text, cause) in cases {
+        let error = on(source).to(Lexing::new(target)).run(text).unwrap_err();
+        assert!(error.message.contains(cause), "{text}: {error}");
+    }
+}
+
+#[test]
+fn a_template_does_not_hang_on_the_literal_that_it_was_made_from() {
+    let setup = on(Spark).to(Lexing::new(Trino));
+    let template = setup.template(&lexed_in(setup.source, "SELECT 1L AS a")).unwrap();
+    let rendered = template.render(&lexed_in(setup.source, "SELECT 2 AS a"), &VALUES);
+    assert_eq!(rendered, Ok("SELECT 2 AS a".into()));
+}
+
+#[test]
 fn names_become_the_engines() {
     check(&[
         (

@@ -1,6 +1,7 @@
 //! `analyze` and `columns_read`, through the crate's public API.
 #![cfg(test)]
 
+mod clients;
 mod columns;
 mod corpus;
 mod effects;

@@ -1,0 +1,102 @@
+//! Finds where a read of Trino's metadata has catalog names, which are the engine's and not the client's.
+//!
+//! It knows plain columns and plain comparisons, as drivers write them. A name that it misses is
+//! left as it is, which opens nothing.
+
+use std::ops::Range;
+
+use lakegate_model::{Dialect, TableName};
+
+use super::query::starts_join_list;
+use super::tokens::{Tokens, one_of};
+use super::{Analysis, Class};
+
+const CATALOG_COLUMNS: &str =
+    "table_catalog table_cat catalog_name storage_catalog procedure_cat type_cat";
+
+pub(super) fn is_metadata(TableName { catalog, schema, .. }: &TableName) -> bool {
+    one_of(schema, "information_schema")
+        || one_of(catalog, "system") && one_of(schema, "jdbc metadata")
+}
+
+pub(super) fn find_names(tokens: &Tokens, found: &mut Analysis) {
+    if found.kind != "select" {
+        return;
+    }
+    // In another dialect, only a full name can take the statement to Trino.
+    let reads_metadata = found.class == Class::Metadata
+        && (tokens.dialect == Dialect::Trino
+            || found.tables.iter().any(|table| !table.name.catalog.is_empty()));
+    if reads_metadata {
+        found.catalog_literals = (0..tokens.len()).flat_map(|at| compared(tokens, at)).collect();
+        found.catalog_literals.dedup();
+    } else if matches!(tokens.dialect, Dialect::Mysql | Dialect::Sqlite) {
+        return;
+    }
+    for (position, item) in select_items(tokens).into_iter().enumerate() {
+        if tokens.is(item.end - 1, "*") {
+            if let [table] = found.tables.as_slice()
+                && reads_metadata
+                && tokens.level(0..tokens.len()).any(|at| at == table.tokens.start)
+            {
+                let places = places_in(&table.name).iter();
+                found.catalog_columns.extend(places.map(|place| position + place));
+            }
+            // How many columns the star stands for is not known.
+            return;
+        }
+        let name_end = tokens.name_end(item.start);
+        let end = match tokens.matched(item.start, "CURRENT_CATALOG") {
+            Some(end) => tokens.matched(end, "(").unwrap_or(end),
+            None if reads_metadata && is_catalog_column(tokens, name_end - 1) => name_end,
+            None => continue,
+        };
+        let alias = tokens.matched(end, "AS").unwrap_or(end);
+        if end == item.end || alias + 1 == item.end && tokens.is_name(alias) {
+            found.catalog_columns.push(position);
+        }
+    }
+}
+
+/// Those of the outermost `SELECT`, or of the first in a union.
+fn select_items(tokens: &Tokens) -> Vec<Range<usize>> {
+    let mut level = tokens.level(0..tokens.len());
+    let Some(select) = level.find(|&at| tokens.is(at, "SELECT")) else { return Vec::new() };
+    let start = tokens.matched(select + 1, "ALL|DISTINCT").unwrap_or(select + 1);
+    let end = level.find(|&at| starts_join_list(tokens, at)).unwrap_or(tokens.len());
+    tokens.lexed.items(start..end).unwrap_or_default()
+}
+
+/// Where `SELECT *` has catalog names.
+fn places_in(relation: &TableName) -> &'static [usize] {
+    match relation.table.to_ascii_lowercase().as_str() {
+        "roles" | "applicable_roles" | "enabled_roles" | "table_types" | "types" => &[],
+        "schemas" => &[1],
+        "table_privileges" => &[4],
+        "materialized_views" => &[0, 3],
+        _ => &[0],
+    }
+}
+
+fn is_catalog_column(tokens: &Tokens, at: usize) -> bool {
+    one_of(&tokens.name(at), CATALOG_COLUMNS)
+}
+
+/// The strings in `c = 'a'`, `c LIKE 'a'`, `c IN ('a', 'b')` or `'a' = c`, if one starts here.
+fn compared(tokens: &Tokens, at: usize) -> Vec<usize> {
+    let is_whole_string = |at: &usize| {
+        tokens.is_string(*at) && !tokens.is_string(at.wrapping_sub(1)) && !tokens.is_string(at + 1)
+    };
+    let operator = tokens.matched(at + 1, "NOT").unwrap_or(at + 1);
+    let operands = if !tokens.is(operator, "=|<>|!=|LIKE|IN") {
+        0..0
+    } else if !is_catalog_column(tokens, at) {
+        let column = tokens.name_end(operator + 1) - 1;
+        at..at + usize::from(is_catalog_column(tokens, column))
+    } else if tokens.is(operator, "IN (") && !tokens.starts_query(operator + 1) {
+        tokens.inside(operator + 1)
+    } else {
+        operator + 1..operator + 2
+    };
+    tokens.level(operands).filter(is_whole_string).collect()
+}
