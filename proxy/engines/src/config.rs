@@ -4,12 +4,15 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use bytesize::ByteSize;
 use lakegate_model::{Error, ErrorKind, Result, Secret, SecretSource};
 use serde::Deserialize;
 
 use crate::Driver;
+use crate::hive::{self, HiveDriver};
 use crate::mysql::{Family, MysqlDriver};
 use crate::sqlite::SqliteDriver;
+use crate::trino::TrinoDriver;
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -21,6 +24,11 @@ pub struct PoolConfig {
     pub backends: Vec<String>,
     pub user: Option<String>,
     pub password: Option<SecretSource>,
+    /// Whether statements run as the session's user, for whom the service account vouches.
+    #[serde(default)]
+    pub pass_user: bool,
+    /// How the binary transport of HiveServer2's protocol logs in.
+    pub auth: Option<Auth>,
     #[serde(default)]
     pub tls: Tls,
     /// The folder of an embedded engine's files.
@@ -39,6 +47,32 @@ pub enum Engine {
     Doris,
     Starrocks,
     Sqlite,
+    Trino,
+    Spark,
+    Kyuubi,
+    Hive,
+}
+
+impl Engine {
+    pub(crate) fn product(self) -> &'static str {
+        match self {
+            Self::Mysql => "MySQL",
+            Self::Doris => "Doris",
+            Self::Starrocks => "StarRocks",
+            Self::Sqlite => "SQLite",
+            Self::Trino => "Trino",
+            Self::Spark | Self::Kyuubi => "Spark SQL",
+            Self::Hive => "Apache Hive",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Auth {
+    /// SASL PLAIN, which a server takes when its authentication is `NONE`, `LDAP` or `CUSTOM`.
+    Plain,
+    Nosasl,
 }
 
 /// Whether connections to the backends are encrypted, and whom they trust.
@@ -79,6 +113,8 @@ pub struct PoolLimits {
     pub busy_timeout: Duration,
     /// Prepared statements kept on each connection.
     pub statement_cache: usize,
+    /// The largest Trino page or Thrift reply, which is read whole.
+    pub max_reply: ByteSize,
 }
 
 impl Default for PoolLimits {
@@ -92,6 +128,7 @@ impl Default for PoolLimits {
             idle_timeout: Duration::from_secs(300),
             busy_timeout: Duration::from_secs(5),
             statement_cache: 128,
+            max_reply: ByteSize::mib(128),
         }
     }
 }
@@ -125,6 +162,7 @@ impl Blueprint {
         let zeroes = [
             ("max_connections", limits.max_connections == 0),
             ("statement_cache", limits.statement_cache == 0),
+            ("max_reply", limits.max_reply.as_u64() == 0),
             ("connect_timeout", limits.connect_timeout.is_zero()),
             ("cancel_timeout", limits.cancel_timeout.is_zero()),
             ("warm_time", limits.warm_time.is_zero()),
@@ -134,6 +172,20 @@ impl Blueprint {
         }
         if config.catalogs.is_empty() {
             return Err(invalid("`catalogs` must name at least one catalog"));
+        }
+        let has_one_account = matches!(
+            config.engine,
+            Engine::Mysql | Engine::Doris | Engine::Starrocks | Engine::Sqlite
+        );
+        let is_thrift = matches!(config.engine, Engine::Spark | Engine::Kyuubi | Engine::Hive);
+        if config.auth.is_some() && !is_thrift {
+            return Err(invalid("`auth` is for the spark, kyuubi and hive engines only"));
+        }
+        if config.pass_user && has_one_account {
+            let product = config.engine.product();
+            return Err(invalid(format!(
+                "`pass_user` is set, and {product} cannot be given a user"
+            )));
         }
         let password = match &config.password {
             Some(source) => source.read(base).map_err(|cause| invalid(cause.to_string()))?,
@@ -154,6 +206,10 @@ impl Blueprint {
             Engine::Mysql => Box::new(MysqlDriver::new(self, Family::Mysql)?),
             Engine::Doris | Engine::Starrocks => Box::new(MysqlDriver::new(self, Family::Doris)?),
             Engine::Sqlite => Box::new(SqliteDriver::new(self)?),
+            Engine::Trino => Box::new(TrinoDriver::new(self)?),
+            Engine::Spark => Box::new(HiveDriver::new(self, hive::Family::Spark)?),
+            Engine::Kyuubi => Box::new(HiveDriver::new(self, hive::Family::Kyuubi)?),
+            Engine::Hive => Box::new(HiveDriver::new(self, hive::Family::Hive)?),
         })
     }
 }

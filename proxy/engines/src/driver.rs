@@ -5,9 +5,11 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 pub use futures_util::future::BoxFuture;
-use lakegate_model::{Column, DataType, Dialect, Event, Lookup, Result, Schema};
-use lakegate_model::{SessionState, Settings, Work};
+use lakegate_model::{Bookmark, Column, DataType, Dialect, Error, ErrorKind, Event, Lookup};
+use lakegate_model::{Result, Schema, SessionState, Settings, Work};
 use lakegate_sql::Lexing;
+
+use crate::Operation;
 
 /// Opens connections to one kind of engine.
 pub trait Driver: Send + Sync + 'static {
@@ -20,6 +22,17 @@ pub trait Driver: Send + Sync + 'static {
         backend: &'a str,
         state: &'a SessionState,
     ) -> BoxFuture<'a, Result<Box<dyn Connection>>>;
+
+    /// Whether its queries have [bookmarks](Connection::bookmark).
+    fn can_resume(&self) -> bool {
+        false
+    }
+
+    /// Goes on with `user`'s query, on a backend of the pool. Cancelling or dropping the operation
+    /// stops the query, also before the first poll.
+    fn resume(&self, _at: Bookmark, _user: &str) -> Result<Box<dyn Operation>> {
+        Err(Error::new(ErrorKind::NoSuchHandle, "this engine's queries cannot be resumed"))
+    }
 }
 
 /// A session on an engine, which runs one piece of work at a time. Dropping it closes it.
@@ -49,6 +62,14 @@ pub trait Connection: Send + 'static {
     fn suits(&self, _state: &SessionState) -> bool {
         true
     }
+
+    /// Where [`Driver::resume`] could go on with the work, if that is between two pages.
+    fn bookmark(&self) -> Option<Bookmark> {
+        None
+    }
+
+    /// Forgets work that is at a bookmark, and leaves it running on the engine.
+    fn detach(&mut self) {}
 
     /// Moves its sockets to the calling worker's runtime.
     fn change_worker(&mut self) {}

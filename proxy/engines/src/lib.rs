@@ -4,11 +4,15 @@
 
 mod config;
 mod driver;
+mod hive;
+mod http;
 mod mysql;
 mod pool;
+mod socket;
 mod sqlite;
 mod tls;
+mod trino;
 
-pub use config::{Engine, PoolConfig, PoolLimits, Tls};
+pub use config::{Auth, Engine, PoolConfig, PoolLimits, Tls};
 pub use driver::{BoxFuture, Condition, Connection, Driver, Profile};
 pub use pool::{Claim, Operation, Pool};

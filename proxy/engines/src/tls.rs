@@ -13,20 +13,24 @@ use crate::Tls;
 use crate::config::{Blueprint, invalid};
 
 pub fn client_config(blueprint: &Blueprint) -> Result<Option<Arc<ClientConfig>>> {
+    trusting(&blueprint.config.tls, &blueprint.ca_pem)
+}
+
+pub fn trusting(tls: &Tls, ca_pem: &[u8]) -> Result<Option<Arc<ClientConfig>>> {
     #[allow(deprecated, reason = "`ring` has no post-quantum key exchange, and needs no cmake")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
     let algorithms = provider.signature_verification_algorithms;
     let builder = ClientConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()
         .map_err(|cause| invalid(format!("cannot set up TLS: {cause}")))?;
-    let builder = match &blueprint.config.tls {
+    let builder = match tls {
         Tls::Off => return Ok(None),
         Tls::Verified => {
             let certificates = rustls_native_certs::load_native_certs().certs;
             builder.with_root_certificates(roots(certificates, "the system's store")?)
         }
         Tls::CaFile(file) => {
-            let certificates = CertificateDer::pem_slice_iter(&blueprint.ca_pem).flatten();
+            let certificates = CertificateDer::pem_slice_iter(ca_pem).flatten();
             builder.with_root_certificates(roots(certificates, &file.display().to_string())?)
         }
         Tls::Unverified => {

@@ -12,7 +12,7 @@ use lakegate_wire::mysql::{Capabilities, Command, Expect, ReplyDecoder, Status};
 use lakegate_wire::mysql::{take_packet, write_packet};
 use tokio::io::{AsyncReadExt, ReadBuf};
 
-use super::socket::Socket;
+use crate::socket::Socket;
 
 /// How much one read asks for. It grows while reads come back full, for that reply only.
 const SMALL_READ: usize = 16 << 10;

@@ -14,7 +14,7 @@ use rustls::ClientConfig;
 use tokio::net::ToSocketAddrs;
 
 use super::link::Link;
-use super::socket::Socket;
+use crate::socket::Socket;
 
 /// Never multi-statements, `LOCAL INFILE`, compression or query attributes: the engine must get one
 /// judged statement and nothing else.

@@ -6,7 +6,6 @@ mod login;
 mod lookup;
 mod session;
 mod settings;
-mod socket;
 mod spelling;
 mod statements;
 
@@ -18,6 +17,7 @@ use self::connection::MysqlConnection;
 use self::login::Account;
 use self::session::Session;
 use crate::config::{Blueprint, invalid};
+use crate::socket::host_and_port;
 use crate::{BoxFuture, Connection, Driver, PoolLimits, tls};
 
 pub struct MysqlDriver {
@@ -43,7 +43,7 @@ impl MysqlDriver {
         if config.backends.is_empty() {
             return Err(invalid("the pool needs `backends`, such as [\"127.0.0.1:3306\"]"));
         }
-        if let Some(backend) = config.backends.iter().find(|backend| host(backend).is_none()) {
+        if let Some(backend) = config.backends.iter().find(|it| host_and_port(it).is_none()) {
             return Err(invalid(format!("the backend `{backend}` is not host:port")));
         }
         let account = Account {
@@ -66,18 +66,11 @@ impl Driver for MysqlDriver {
         state: &'a SessionState,
     ) -> BoxFuture<'a, Result<Box<dyn Connection>>> {
         Box::pin(async move {
-            let host = host(backend).unwrap_or_default();
+            let (host, _) = host_and_port(backend).unwrap_or_default();
             let (link, login) = self.account.log_in(backend, host, state.affected_rows).await?;
             let session = Session::open(link, &login, self.family, &self.limits).await?;
             let connection = MysqlConnection::new(session, login, self.limits.connect_timeout);
             Ok(Box::new(connection) as Box<dyn Connection>)
         })
     }
-}
-
-/// The host of `host:port` or `[v6]:port`.
-fn host(backend: &str) -> Option<&str> {
-    let (host, port) = backend.rsplit_once(':')?;
-    let is_valid = port.parse::<u16>().is_ok() && !host.is_empty() && !host.contains('/');
-    is_valid.then(|| host.trim_matches(['[', ']']))
 }

@@ -8,6 +8,7 @@ mod claim;
 mod metrics;
 mod operation;
 mod pins;
+mod resumed;
 mod worker;
 
 use std::collections::BTreeMap;
@@ -17,7 +18,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread::ThreadId;
 
 use humantime_serde::re::humantime::format_duration;
-use lakegate_model::{Dialect, Error, ErrorKind, Result, SessionState};
+use lakegate_model::{Bookmark, Dialect, Error, ErrorKind, Result, SessionState};
 use parking_lot::RwLock;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
@@ -26,6 +27,7 @@ use self::backend::{Backend, Busy};
 pub use self::claim::Claim;
 use self::metrics::{Counted, Metrics};
 pub use self::operation::Operation;
+use self::resumed::Resumed;
 use self::worker::Workers;
 use crate::config::Blueprint;
 use crate::{Connection, Driver, PoolConfig, PoolLimits, Profile};
@@ -120,6 +122,14 @@ impl Pool {
         self.driver.dialect()
     }
 
+    /// The engine's name, as clients show it.
+    pub fn product(&self) -> &'static str {
+        match (&self.blueprint, self.dialect()) {
+            (Some(blueprint), _) => blueprint.config.engine.product(),
+            (None, dialect) => dialect.name(),
+        }
+    }
+
     pub fn catalogs(&self) -> &BTreeMap<String, String> {
         &self.catalogs
     }
@@ -142,6 +152,26 @@ impl Pool {
 
     pub fn claim(self: &Arc<Self>) -> Claim {
         Claim::new(self.clone())
+    }
+
+    /// Whether its operations have bookmarks.
+    pub fn can_resume(&self) -> bool {
+        self.driver.can_resume()
+    }
+
+    /// Goes on with a query of `user` that any process detached. It gives `Columns` again before
+    /// its rows. Resuming one bookmark twice gives the same page twice.
+    pub fn resume(self: &Arc<Self>, at: Bookmark, user: &str) -> Result<Box<dyn Operation>> {
+        let query = self.backend(&at.backend, "query").and_then(|_| self.driver.resume(at, user));
+        Ok(Box::new(Resumed { pool: self.clone(), query: query.map_err(|e| self.sign(e))? }))
+    }
+
+    /// The one that holds a query or a transaction.
+    fn backend(&self, address: &str, held: &str) -> Result<&Arc<Backend>> {
+        self.backends.iter().find(|backend| backend.address == address).ok_or_else(|| {
+            let message = format!("the backend of this {held} is no longer in the pool");
+            Error::new(ErrorKind::NoSuchHandle, message)
+        })
     }
 
     /// A clean connection that suits `state`.
@@ -182,9 +212,12 @@ impl Pool {
         self.waiting.load(Ordering::SeqCst) > 0
     }
 
-    /// Tries each backend once, the least busy first.
+    /// Tries each backend once, the least busy first. A transaction has only its own.
     async fn connect(&self, state: &SessionState) -> Result<(Pooled, Busy)> {
-        let mut backends: Vec<_> = self.backends.iter().collect();
+        let mut backends = match &state.transaction {
+            Some(transaction) => vec![self.backend(&transaction.backend, "transaction")?],
+            None => self.backends.iter().collect(),
+        };
         backends.sort_by_cached_key(|backend| backend.rank());
         let limit = self.limits.connect_timeout;
         let mut cause = String::new();
@@ -254,7 +287,7 @@ impl Drop for Waiter<'_> {
 }
 
 /// Without a runtime the task is dropped, which closes the connection that it owns.
-fn in_background(task: impl Future<Output = ()> + Send + 'static) {
+pub fn in_background(task: impl Future<Output = ()> + Send + 'static) {
     if let Ok(runtime) = tokio::runtime::Handle::try_current() {
         runtime.spawn(task);
     }

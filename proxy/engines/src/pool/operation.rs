@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use lakegate_model::{
-    Delivery, Error, ErrorKind, Event, Result, SessionChange, SessionState, Transaction, Work,
+    Bookmark, Delivery, Error, ErrorKind, Event, Result, SessionChange, SessionState, Transaction,
+    Work,
 };
 use tokio::time::{Sleep, sleep};
 
@@ -23,6 +24,13 @@ pub trait Operation: Send {
     /// Asks the engine to stop. The caller goes on polling, and the operation ends within
     /// `cancel_timeout`: with the engine's own error or `End` if it gives one, else as `Cancelled`.
     fn cancel(&mut self);
+
+    /// Where any process could go on. There is one between two pages of an engine that can resume,
+    /// once all events of the last page have been given out.
+    fn bookmark(&self) -> Option<Bookmark>;
+
+    /// Lets go of a statement that is at a bookmark, and leaves it running. Elsewhere it is a drop.
+    fn detach(self: Box<Self>);
 }
 
 impl dyn Operation {
@@ -216,6 +224,23 @@ impl Operation for Run {
             if let Stage::Running(loan) = &mut self.stage {
                 loan.lease.pooled.connection.cancel();
             }
+        }
+    }
+
+    fn bookmark(&self) -> Option<Bookmark> {
+        match (&self.stage, &self.cancel) {
+            (Stage::Running(loan), Cancel::No) => loan.lease.pooled.connection.bookmark(),
+            _ => None,
+        }
+    }
+
+    fn detach(mut self: Box<Self>) {
+        if self.bookmark().is_some()
+            && let Stage::Running(loan) = &mut self.stage
+        {
+            loan.lease.pooled.connection.detach();
+            // If this loses the session, its next statement hears of that.
+            let _ = self.succeed();
         }
     }
 }

@@ -2,9 +2,11 @@
 
 #![allow(clippy::unwrap_used, clippy::panic, reason = "the helpers of tests may panic too")]
 
+mod hive;
 mod mysql;
 mod pool;
 mod sqlite;
+mod trino;
 
 use std::path::Path;
 use std::sync::Arc;

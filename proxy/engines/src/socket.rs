@@ -53,12 +53,26 @@ impl Socket {
             tcp.0.take().and_then(|stream| stream.into_std().and_then(TcpStream::from_std).ok());
     }
 
+    pub fn into_stream(self) -> Box<dyn Stream> {
+        match self {
+            Self::Plain(tcp) => Box::new(tcp),
+            Self::Tls(tls) => tls,
+        }
+    }
+
     pub fn stream(&mut self) -> Pin<&mut dyn Stream> {
         match self {
             Self::Plain(tcp) => Pin::new(tcp),
             Self::Tls(tls) => Pin::new(&mut **tls),
         }
     }
+}
+
+/// Reads `host:port` or `[v6]:port`.
+pub fn host_and_port(backend: &str) -> Option<(&str, u16)> {
+    let (host, port) = backend.rsplit_once(':')?;
+    let is_valid = !host.is_empty() && !host.contains('/');
+    is_valid.then_some((host.trim_matches(['[', ']']), port.parse().ok()?))
 }
 
 pub trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}

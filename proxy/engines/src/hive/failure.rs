@@ -1,0 +1,67 @@
+//! An engine's error, without the Java around it.
+
+use lakegate_model::{Error, SqlState};
+
+/// What servers put before the message of the exception that they caught.
+const PREAMBLES: [&str; 3] =
+    ["Error running query: ", "Error operating ExecuteStatement: ", "Failed to open new session: "];
+
+pub fn engine_error(message: &str, sqlstate: Option<&str>, code: i32) -> Error {
+    let sqlstate = sqlstate.and_then(|sqlstate| SqlState::parse(sqlstate.as_bytes()));
+    let message = match essence(message) {
+        "" => "the engine reported an error and no message",
+        message => message,
+    };
+    Error::from_engine(code, sqlstate.unwrap_or(SqlState::GENERAL), message)
+}
+
+fn essence(report: &str) -> &str {
+    let mut message = report.split("\n\tat ").next().unwrap_or_default();
+    while let Some(rest) = after_preamble(message).or_else(|| after_class(message)) {
+        message = rest;
+    }
+    message.trim()
+}
+
+fn after_preamble(message: &str) -> Option<&str> {
+    PREAMBLES.iter().find_map(|preamble| message.strip_prefix(preamble))
+}
+
+/// Spark names its error condition before the class, and again after it. Only the engine's own
+/// classes go: the name of one such as `java.io.FileNotFoundException` is half of the message.
+fn after_class(message: &str) -> Option<&str> {
+    let condition = message.strip_prefix('[').and_then(|rest| rest.split_once("] "));
+    let (class, rest) = condition.map_or(message, |(_, rest)| rest).split_once(": ")?;
+    (class.starts_with("org.apache.") && !class.contains(' ')).then(|| rest.trim_start())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_message_is_kept_and_the_java_is_not() {
+        let cases = [
+            (
+                "org.apache.hive.service.cli.HiveSQLException: Error running query: [NO_TABLE] \
+                 org.apache.spark.sql.AnalysisException: [NO_TABLE] No `t`: none.\nline 1\n\n\tat \
+                 org.apache.A.b(A.scala:1)\nCaused by: more\n\tat c",
+                "[NO_TABLE] No `t`: none.\nline 1",
+            ),
+            (
+                "org.apache.kyuubi.KyuubiSQLException: Error operating ExecuteStatement: \
+                 org.apache.spark.sql.ParseException: \n[SYNTAX] near 'x'",
+                "[SYNTAX] near 'x'",
+            ),
+            (
+                "Error running query: java.io.FileNotFoundException: /t",
+                "java.io.FileNotFoundException: /t",
+            ),
+            ("Error while compiling: FAILED: x", "Error while compiling: FAILED: x"),
+            ("", "the engine reported an error and no message"),
+        ];
+        for (report, want) in cases {
+            assert_eq!(engine_error(report, None, 0).message, want);
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! Catalog questions, put as `SHOW` and `DESCRIBE`. Spark's metadata calls see only one catalog.
+
+use std::collections::BTreeSet;
+
+use lakegate_model::{Error, ErrorKind, Location, Lookup, Result, TableName, Value};
+
+use super::family::{Family, dotted};
+use super::session::Session;
+
+pub async fn answer(session: &mut Session, lookup: &Lookup) -> Result<Vec<Vec<Value>>> {
+    let rows = match lookup {
+        Lookup::Schemas(location) => schemas(session, location).await,
+        Lookup::Tables(location) => tables(session, location).await,
+        Lookup::Columns(table) => columns(session, table).await,
+    };
+    match rows {
+        Err(error) if is_about_a_missing_name(&error) => Ok(Vec::new()),
+        rows => rows,
+    }
+}
+
+async fn schemas(session: &mut Session, location: &Location) -> Result<Vec<Vec<Value>>> {
+    let listing = match &*dotted([&location.catalog])? {
+        "" => "SHOW SCHEMAS".to_owned(),
+        catalog => format!("SHOW SCHEMAS IN {catalog}"),
+    };
+    let asked = location.schema.to_lowercase();
+    let listed = names(session.ask(&listing).await?, 0).into_iter().map(unquoted);
+    let wanted = listed.filter(|name| asked.is_empty() || name.to_lowercase() == asked);
+    Ok(wanted.collect::<BTreeSet<_>>().into_iter().map(|name| vec![name.into()]).collect())
+}
+
+async fn tables(session: &mut Session, location: &Location) -> Result<Vec<Vec<Value>>> {
+    if location.schema.is_empty() {
+        return Ok(Vec::new());
+    }
+    let schema = dotted([&location.catalog, &location.schema])?;
+    // Spark lists each name after its namespace.
+    let column = usize::from(session.family() != Family::Hive);
+    let tables = names(session.ask(&format!("SHOW TABLES IN {schema}")).await?, column);
+    let views = match session.ask(&format!("SHOW VIEWS IN {schema}")).await {
+        // Most of Spark's catalogs have no views, and refuse the question.
+        Err(error) if error.kind == ErrorKind::Engine => BTreeSet::new(),
+        rows => names(rows?, column),
+    };
+    let row = |name: &String| {
+        let kind = if views.contains(name) { "VIEW" } else { "BASE TABLE" };
+        vec![name.as_str().into(), kind.into()]
+    };
+    Ok(tables.union(&views).map(row).collect())
+}
+
+async fn columns(session: &mut Session, table: &TableName) -> Result<Vec<Vec<Value>>> {
+    if table.schema.is_empty() || table.table.is_empty() {
+        return Ok(Vec::new());
+    }
+    let name = dotted([&table.catalog, &table.schema, &table.table])?;
+    // A row without a type heads a section that names the partition columns again.
+    let column = |row: Vec<Value>| match &row[..] {
+        [name @ Value::Text(_), Value::Text(data_type), ..] if !data_type.trim().is_empty() => {
+            Some(vec![name.clone(), data_type.trim().into(), "YES".into(), Value::Null])
+        }
+        _ => None,
+    };
+    Ok(session.ask(&format!("DESCRIBE {name}")).await?.into_iter().map_while(column).collect())
+}
+
+fn names(rows: Vec<Vec<Value>>, column: usize) -> BTreeSet<String> {
+    rows.iter().filter_map(|row| Some(row.get(column)?.as_text()?.to_owned())).collect()
+}
+
+/// Spark lists a namespace in backticks unless it is a plain word.
+fn unquoted(name: String) -> String {
+    match name.strip_prefix('`').and_then(|rest| rest.strip_suffix('`')) {
+        Some(inside) => inside.replace("``", "`"),
+        None => name,
+    }
+}
+
+fn is_about_a_missing_name(error: &Error) -> bool {
+    /// Hive's numbers for a missing table and a missing database.
+    const HIVE: [i32; 2] = [10001, 10072];
+    /// Spark's conditions since 3.4, and its words before.
+    const SPARK: [&str; 4] = [
+        "[TABLE_OR_VIEW_NOT_FOUND]",
+        "[SCHEMA_NOT_FOUND]",
+        "[INVALID_SCHEMA_OR_RELATION_NAME]",
+        "Table or view not found",
+    ];
+    error.engine_code.is_some_and(|code| {
+        HIVE.contains(&code) || SPARK.iter().any(|words| error.message.starts_with(words))
+    })
+}

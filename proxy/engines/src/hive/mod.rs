@@ -1,0 +1,132 @@
+//! The driver for engines that speak HiveServer2's protocol. Rows pass through undecoded.
+
+mod connection;
+mod failure;
+mod family;
+mod link;
+mod lookup;
+mod session;
+mod statement;
+mod work;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::header::{AUTHORIZATION, CONTENT_TYPE};
+use http::{HeaderMap, HeaderName, HeaderValue};
+use lakegate_model::{Dialect, Result, Secret, SessionState};
+use lakegate_wire::hive::Framing;
+use tokio::time::timeout;
+
+use self::connection::HiveConnection;
+pub use self::family::Family;
+use self::link::{Link, Route};
+use self::session::Session;
+use crate::config::{Auth, Blueprint, invalid};
+use crate::http::{Client, Endpoint, basic};
+use crate::pool::in_background;
+use crate::socket::host_and_port;
+use crate::{BoxFuture, Connection, Driver, tls};
+
+/// How long the driver tries to close on the engine what nobody waits for any more.
+const TIDYING_TIME: Duration = Duration::from_secs(30);
+
+pub struct HiveDriver {
+    account: Arc<Account>,
+    routes: BTreeMap<String, Arc<Route>>,
+}
+
+/// What all connections of a pool have in common.
+struct Account {
+    family: Family,
+    user: String,
+    password: Secret,
+    pass_user: bool,
+    max_reply: usize,
+}
+
+impl HiveDriver {
+    pub fn new(blueprint: &Blueprint, family: Family) -> Result<Self> {
+        let config = &blueprint.config;
+        if config.path.is_some() || !config.schemas.is_empty() {
+            return Err(invalid("`path` and `schemas` are for the sqlite engine only"));
+        }
+        if config.backends.is_empty() {
+            return Err(invalid("the pool needs `backends`, such as [\"127.0.0.1:10000\"]"));
+        }
+        if family == Family::Hive && config.catalogs.values().any(|name| !name.is_empty()) {
+            return Err(invalid("Hive has no catalogs, so each of `catalogs` must be \"\""));
+        }
+        let account = Account {
+            family,
+            user: config.user.clone().ok_or_else(|| invalid("the pool needs a `user`"))?,
+            // Even a server that checks no password refuses an empty one.
+            password: match config.password {
+                Some(_) => blueprint.password.clone(),
+                None => Secret::new("anonymous"),
+            },
+            pass_user: config.pass_user,
+            max_reply: config.limits.max_reply.as_u64().try_into().unwrap_or(usize::MAX),
+        };
+        let routes = config
+            .backends
+            .iter()
+            .map(|backend| Ok((backend.clone(), Arc::new(route(backend, blueprint, &account)?))));
+        Ok(Self { routes: routes.collect::<Result<_>>()?, account: Arc::new(account) })
+    }
+}
+
+impl Driver for HiveDriver {
+    fn dialect(&self) -> Dialect {
+        Dialect::Spark
+    }
+
+    fn connect<'a>(
+        &'a self,
+        backend: &'a str,
+        state: &'a SessionState,
+    ) -> BoxFuture<'a, Result<Box<dyn Connection>>> {
+        Box::pin(async move {
+            let route = self.routes.get(backend).ok_or_else(|| invalid("no such backend"))?;
+            let mut link = Link::new(self.account.clone(), route.clone());
+            link.connect().await?;
+            let connection = HiveConnection::open(Session::new(link), &state.user).await?;
+            Ok(Box::new(connection) as Box<dyn Connection>)
+        })
+    }
+}
+
+fn route(backend: &str, blueprint: &Blueprint, account: &Account) -> Result<Route> {
+    let auth = blueprint.config.auth;
+    if !backend.contains("://") {
+        let (host, port) = host_and_port(backend).ok_or_else(|| {
+            invalid(format!("the backend `{backend}` is neither host:port nor an http(s) URL"))
+        })?;
+        let framing = if auth == Some(Auth::Nosasl) { Framing::Bare } else { Framing::Sasl };
+        let tls = tls::client_config(blueprint)?;
+        return Ok(Route::Binary { host: host.to_owned(), port, tls, framing });
+    }
+    if auth == Some(Auth::Nosasl) {
+        return Err(invalid("`auth = \"nosasl\"` is for the binary transport only"));
+    }
+    let endpoint = Endpoint::new(backend, blueprint)?;
+    let path = match endpoint.path() {
+        "/" => "/cliservice".to_owned(),
+        path => path.to_owned(),
+    };
+    let headers = HeaderMap::from_iter([
+        (AUTHORIZATION, basic(&account.user, &account.password)?),
+        (CONTENT_TYPE, HeaderValue::from_static("application/x-thrift")),
+        (HeaderName::from_static("x-xsrf-header"), HeaderValue::from_static("true")),
+    ]);
+    Ok(Route::Http { client: Client::new(endpoint), path, headers })
+}
+
+fn tidy_up(chore: impl Future<Output = ()> + Send + 'static) {
+    in_background(async move {
+        if timeout(TIDYING_TIME, chore).await.is_err() {
+            tracing::warn!("an engine did not confirm the end of a session or statement");
+        }
+    });
+}

@@ -1,0 +1,206 @@
+//! HTTP/1 to one backend, over connections that are kept alive.
+
+use std::error::Error as StdError;
+use std::sync::Arc;
+use std::thread::{self, ThreadId};
+use std::time::Duration;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use bytes::Bytes;
+use bytesize::ByteSize;
+use http::header::HOST;
+use http::{HeaderMap, HeaderValue, Method, Request, Response, Uri};
+use http_body_util::{BodyExt, Full};
+use hyper::body::{Body, Incoming};
+use hyper::client::conn::http1::{SendRequest, handshake};
+use hyper_util::rt::TokioIo;
+use lakegate_model::{Delivery, Error, ErrorKind, Result, Secret};
+use parking_lot::Mutex;
+use rustls::ClientConfig;
+use tokio::time::timeout;
+
+use crate::config::{Blueprint, invalid};
+use crate::socket::Socket;
+use crate::{Tls, tls};
+
+/// Sends requests, each on a connection that is free, or else on a new one.
+pub struct Client {
+    endpoint: Endpoint,
+    /// The oldest first. A connection serves only the worker that drives it.
+    idle: Mutex<Vec<(ThreadId, Sender)>>,
+}
+
+type Sender = SendRequest<Full<Bytes>>;
+
+/// A backend that is written as `http://host:port` or `https://host:port`, with or without a path.
+#[derive(Clone)]
+pub struct Endpoint {
+    host: String,
+    port: u16,
+    authority: HeaderValue,
+    path: String,
+    tls: Option<Arc<ClientConfig>>,
+    connect_timeout: Duration,
+    max_reply: ByteSize,
+    max_idle: usize,
+}
+
+impl Client {
+    pub fn new(endpoint: Endpoint) -> Self {
+        Self { endpoint, idle: Mutex::default() }
+    }
+
+    /// Reads the whole reply, whatever its status. Dropping the future closes its connection.
+    ///
+    /// Fails as `Unavailable` if nothing was sent, and otherwise as `EngineLost` or `TooLarge`.
+    pub async fn send(
+        &self,
+        method: Method,
+        path: &str,
+        headers: HeaderMap,
+        body: Bytes,
+    ) -> Result<Response<Bytes>> {
+        let mut request = Request::new(Full::new(body));
+        *request.method_mut() = method;
+        *request.uri_mut() = path.parse().map_err(|_| invalid("the engine's path is not valid"))?;
+        *request.headers_mut() = headers;
+        request.headers_mut().insert(HOST, self.endpoint.authority.clone());
+
+        let (sender, reply) = self.deliver(request).await?;
+        let (head, body) = reply.into_parts();
+        let body = self.read(body).await?;
+        self.keep(sender);
+        Ok(Response::from_parts(head, body))
+    }
+
+    async fn deliver(
+        &self,
+        mut request: Request<Full<Bytes>>,
+    ) -> Result<(Sender, Response<Incoming>)> {
+        while let Some(mut sender) = self.take_idle() {
+            if sender.ready().await.is_err() {
+                continue;
+            }
+            match sender.try_send_request(request).await {
+                Ok(reply) => return Ok((sender, reply)),
+                // It comes back only if none of it was written.
+                Err(mut failure) => {
+                    request = failure.take_message().ok_or_else(|| lost(failure.error()))?;
+                }
+            }
+        }
+        let mut sender = self.endpoint.connect().await?;
+        let reply = sender.send_request(request).await.map_err(|cause| lost(&cause))?;
+        Ok((sender, reply))
+    }
+
+    async fn read(&self, mut body: Incoming) -> Result<Bytes> {
+        let (limit, mut whole) = (self.endpoint.max_reply, Vec::new());
+        while let Some(frame) = body.frame().await {
+            let Ok(data) = frame.map_err(|cause| lost(&cause))?.into_data() else { continue };
+            let size = body.size_hint().lower().saturating_add((whole.len() + data.len()) as u64);
+            if size > limit.as_u64() {
+                let message = format!(
+                    "a reply of the engine is over {limit}; \
+                     raise `limits.max_reply` if this is expected"
+                );
+                return Err(Error::new(ErrorKind::TooLarge, message).with_delivery(Delivery::Sent));
+            }
+            whole.extend_from_slice(&data);
+        }
+        Ok(whole.into())
+    }
+
+    fn take_idle(&self) -> Option<Sender> {
+        let (me, mut idle) = (thread::current().id(), self.idle.lock());
+        let newest = idle.iter().rposition(|(worker, _)| *worker == me)?;
+        Some(idle.remove(newest).1)
+    }
+
+    fn keep(&self, sender: Sender) {
+        let mut idle = self.idle.lock();
+        if idle.len() >= self.endpoint.max_idle {
+            idle.remove(0);
+        }
+        idle.push((thread::current().id(), sender));
+    }
+}
+
+impl Endpoint {
+    /// For `https`, the pool's `tls` says whom to trust: the system's roots, unless it is set.
+    pub fn new(backend: &str, blueprint: &Blueprint) -> Result<Self> {
+        if backend.contains('@') {
+            return Err(invalid("a backend holds an account; give that as `user` and `password`"));
+        }
+        let refusal = || invalid(format!("the backend `{backend}` is not http(s)://host:port"));
+        let uri: Uri = backend.parse().map_err(|_| refusal())?;
+        let authority = uri.authority().filter(|_| uri.query().is_none()).ok_or_else(refusal)?;
+        let (tls, usual_port) = match (uri.scheme_str(), &blueprint.config.tls) {
+            (Some("http"), Tls::Off) => (None, 80),
+            (Some("http"), _) => {
+                return Err(invalid(format!("`tls` is set, and `{backend}` is not https")));
+            }
+            (Some("https"), Tls::Off) => (tls::trusting(&Tls::Verified, &[])?, 443),
+            (Some("https"), _) => (tls::client_config(blueprint)?, 443),
+            _ => return Err(refusal()),
+        };
+        let has_port = authority.as_str() != authority.host();
+        let port = if has_port { authority.port_u16().ok_or_else(refusal)? } else { usual_port };
+        let limits = &blueprint.config.limits;
+        Ok(Self {
+            host: authority.host().trim_matches(['[', ']']).to_owned(),
+            port,
+            authority: authority.as_str().parse().map_err(|_| refusal())?,
+            path: uri.path().to_owned(),
+            tls,
+            connect_timeout: limits.connect_timeout,
+            max_reply: limits.max_reply,
+            max_idle: limits.max_connections,
+        })
+    }
+
+    /// `/` if none was written.
+    pub fn path(&self) -> &str {
+        &self.path
+    }
+
+    async fn connect(&self) -> Result<Sender> {
+        let connecting = async {
+            let (mut socket, _) = Socket::connect((self.host.as_str(), self.port))
+                .await
+                .map_err(|cause| cause.to_string())?;
+            if let Some(config) = &self.tls {
+                // The cause may quote the backend's name, so only the log has it.
+                socket.secure(config.clone(), &self.host).await.map_err(|cause| {
+                    tracing::warn!(host = self.host, %cause, "TLS handshake failed");
+                    "the TLS handshake failed; the gateway's log has the cause".to_owned()
+                })?;
+            }
+            let io = TokioIo::new(socket.into_stream());
+            let (sender, connection) = handshake(io).await.map_err(|cause| cause.to_string())?;
+            tokio::spawn(connection);
+            Ok(sender)
+        };
+        let outcome = timeout(self.connect_timeout, connecting).await;
+        outcome
+            .unwrap_or_else(|_| Err("no connection within `limits.connect_timeout`".to_owned()))
+            .map_err(|cause| Error::new(ErrorKind::Unavailable, cause))
+    }
+}
+
+/// The value of an `Authorization` header.
+pub fn basic(user: &str, password: &Secret) -> Result<HeaderValue> {
+    if user.contains(':') {
+        return Err(invalid("HTTP cannot log in a `user` whose name has a colon"));
+    }
+    let pair = BASE64_STANDARD.encode(format!("{user}:{}", password.expose()));
+    let mut value = HeaderValue::try_from(format!("Basic {pair}"))
+        .map_err(|_| invalid("the account does not fit an HTTP header"))?;
+    value.set_sensitive(true);
+    Ok(value)
+}
+
+fn lost(failure: &hyper::Error) -> Error {
+    let cause = failure.source().unwrap_or(failure);
+    Error::new(ErrorKind::EngineLost, format!("the connection to the engine broke: {cause}"))
+}

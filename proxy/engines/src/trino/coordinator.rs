@@ -1,0 +1,180 @@
+//! The four requests of the protocol, and which of them may be repeated.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::header::CONTENT_TYPE;
+use http::{HeaderMap, Method, Response, StatusCode, Uri};
+use lakegate_model::{Delivery, Error, ErrorKind, Result};
+use serde::Deserialize;
+use tokio::time::{Instant, sleep};
+
+use super::failure::without_addresses;
+use super::headers::Account;
+use crate::PoolLimits;
+use crate::config::{Blueprint, invalid};
+use crate::http::{Client, Endpoint};
+
+const STATEMENTS: &str = "/v1/statement";
+const FIRST_PAUSE: Duration = Duration::from_millis(20);
+/// A longer body is some proxy's page, and not Trino's reason.
+const LONGEST_REASON: usize = 1024;
+
+/// One backend. All of the pool's work on it shares its sockets.
+pub struct Coordinator {
+    pub address: String,
+    pub account: Account,
+    pub limits: PoolLimits,
+    client: Client,
+    outages: AtomicU64,
+}
+
+pub type Reply = Response<Bytes>;
+
+/// The path of a `nextUri`. Its host is never followed: the account would go with it.
+#[derive(Clone)]
+pub struct PagePath(String);
+
+impl Coordinator {
+    pub fn new(backend: &str, blueprint: &Blueprint) -> Result<Self> {
+        let endpoint = Endpoint::new(backend, blueprint)?;
+        if endpoint.path() != "/" {
+            return Err(invalid(format!("the backend `{backend}` has a path; leave that out")));
+        }
+        Ok(Self {
+            address: backend.to_owned(),
+            account: Account::new(blueprint)?,
+            limits: blueprint.config.limits,
+            client: Client::new(endpoint),
+            outages: AtomicU64::new(0),
+        })
+    }
+
+    /// How often it has been found unreachable.
+    pub fn outages(&self) -> u64 {
+        self.outages.load(Ordering::Relaxed)
+    }
+
+    /// Fails unless it is ready for statements.
+    pub async fn version(&self) -> Result<String> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Info {
+            node_version: NodeVersion,
+            coordinator: bool,
+            #[serde(default)]
+            starting: bool,
+        }
+        #[derive(Deserialize)]
+        struct NodeVersion {
+            version: String,
+        }
+        let caller = self.account.caller("")?;
+        let reply = self.send(Method::GET, "/v1/info", caller, Bytes::new()).await?;
+        let cause = match serde_json::from_slice(reply.body()) {
+            Ok(Info { starting: true, .. }) => "Trino is still starting",
+            Ok(Info { coordinator: false, .. }) => "the backend is a worker, and no coordinator",
+            Ok(Info { node_version, .. }) => return Ok(node_version.version),
+            Err(_) => "the backend does not answer as Trino does",
+        };
+        Err(Error::new(ErrorKind::Unavailable, cause))
+    }
+
+    /// Never repeated: even a 503 may come from a proxy that has passed the statement on.
+    pub async fn submit(&self, headers: HeaderMap, text: Bytes) -> Result<Reply> {
+        let reply = self.send(Method::POST, STATEMENTS, headers, text).await;
+        reply.inspect_err(|error| self.note(error))
+    }
+
+    /// Trino gives its last page again, so a reply that was lost can be asked for anew.
+    pub async fn fetch(&self, caller: &HeaderMap, path: &PagePath) -> Result<Reply> {
+        self.insist(Method::GET, caller, path).await
+    }
+
+    pub async fn cancel(&self, caller: &HeaderMap, path: &PagePath) -> Result<()> {
+        match self.insist(Method::DELETE, caller, path).await {
+            Err(error) if error.kind != ErrorKind::NoSuchHandle => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    async fn insist(&self, method: Method, caller: &HeaderMap, path: &PagePath) -> Result<Reply> {
+        let (mut pause, mut first_failure) = (FIRST_PAUSE, None);
+        loop {
+            let error = match self.send(method.clone(), &path.0, caller.clone(), Bytes::new()).await
+            {
+                Err(error) if is_outage(&error) => error,
+                outcome => return outcome,
+            };
+            let spent = first_failure.get_or_insert_with(Instant::now).elapsed();
+            if spent >= self.limits.connect_timeout {
+                self.note(&error);
+                let message = format!("lost Trino during the statement: {}", error.message);
+                return Err(Error::new(ErrorKind::EngineLost, message));
+            }
+            sleep(pause.min(self.limits.connect_timeout - spent)).await;
+            pause = pause.saturating_mul(2);
+        }
+    }
+
+    async fn send(
+        &self,
+        method: Method,
+        path: &str,
+        headers: HeaderMap,
+        body: Bytes,
+    ) -> Result<Reply> {
+        let is_about_a_query = method != Method::POST && path.starts_with(STATEMENTS);
+        let reply = self.client.send(method, path, headers, body).await?;
+        let kind = match reply.status() {
+            status if status.is_success() => return Ok(reply),
+            StatusCode::NOT_FOUND | StatusCode::GONE if is_about_a_query => {
+                let message = "Trino no longer has this page of the query";
+                return Err(
+                    Error::new(ErrorKind::NoSuchHandle, message).with_delivery(Delivery::Sent)
+                );
+            }
+            StatusCode::BAD_GATEWAY
+            | StatusCode::SERVICE_UNAVAILABLE
+            | StatusCode::GATEWAY_TIMEOUT => ErrorKind::EngineLost,
+            _ => ErrorKind::Engine,
+        };
+        let mut message = format!("Trino answered with HTTP {}", reply.status());
+        if let Some(reason) = reason(&reply) {
+            message = format!("{message}: {}", without_addresses(reason));
+        }
+        Err(Error::new(kind, message))
+    }
+
+    fn note(&self, error: &Error) {
+        if is_outage(error) {
+            self.outages.fetch_add(1, Ordering::Relaxed);
+        }
+    }
+}
+
+impl PagePath {
+    pub fn of(next_uri: &str) -> Result<Self> {
+        let uri = next_uri.parse::<Uri>().ok();
+        let path = uri.as_ref().and_then(Uri::path_and_query).map(ToString::to_string);
+        path.filter(|path| path.starts_with(STATEMENTS)).map(Self).ok_or_else(|| {
+            Error::new(ErrorKind::EngineLost, "Trino's `nextUri` is not that of a statement")
+        })
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+pub fn is_outage(error: &Error) -> bool {
+    matches!(error.kind, ErrorKind::Unavailable | ErrorKind::EngineLost)
+}
+
+/// Trino says in plain text why it refuses a request. A 500 has a stack there instead.
+fn reason(reply: &Reply) -> Option<&str> {
+    let is_plain = reply.headers().get(CONTENT_TYPE)?.as_bytes().starts_with(b"text/plain");
+    let is_reason = is_plain && reply.body().len() <= LONGEST_REASON;
+    str::from_utf8(reply.body()).ok().filter(|_| is_reason)?.lines().next()
+}
