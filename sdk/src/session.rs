@@ -16,4 +16,11 @@ pub trait Session: Caller {
     fn set_pool(&mut self, pool: &str);
     /// Grant: `session`.
     fn set_location(&mut self, location: Location);
+
+    /// Whom the caller asks to act for. If there is one, the call decides only that, and the pool
+    /// and location are not used. Only a plugin with the grant `impersonate` gets such a call.
+    fn end_user(&self) -> Option<String>;
+    /// Lets the caller act for the end user, who is in these groups, unless a plugin denies.
+    /// Grant: `impersonate`.
+    fn allow_impersonation(&mut self, groups: &[String]);
 }

@@ -6,7 +6,9 @@ use std::net::IpAddr;
 use std::ptr;
 
 use jiff::Timestamp;
-use lakegate_sdk::{Expression, SchemaRef, Statement, Stop, Table, Verdict, deny};
+use lakegate_sdk::{
+    Caller, Expression, SchemaRef, Statement, Stop, Table, TableName, Verdict, deny,
+};
 
 use crate::engine::{
     ANY, Circumstances, Decision, Engine, Policy, Request, Rewrite, ServiceType, User, Winner,
@@ -73,14 +75,7 @@ impl<'a, S: Statement> Judge<'a, S> {
     fn schema(&self, SchemaRef { name, access }: &SchemaRef) -> Verdict {
         let only_looks = matches!(access.as_str(), "use" | "describe");
         if only_looks && name.catalog.is_empty() && name.schema.is_empty() {
-            let mut outcome = Ok(());
-            for service in self.services.all() {
-                outcome = self.ask(service).require(&[], ANY, access, &"every catalog");
-                if outcome.is_ok() {
-                    break;
-                }
-            }
-            return outcome;
+            return self.require_any_right(access, &"every catalog");
         }
         let (ask, catalog) = self.enter(&name.catalog, access, name)?;
         let path = [catalog, &name.schema];
@@ -99,6 +94,18 @@ impl<'a, S: Statement> Judge<'a, S> {
         ask.require(&path, self.needed(ask.service, access, name)?, access, name)
     }
 
+    /// For what lists every catalog: some right on something, in some service.
+    fn require_any_right(&self, access: &str, object: &dyn Display) -> Verdict {
+        let mut outcome = Ok(());
+        for service in self.services.all() {
+            outcome = self.ask(service).require(&[], ANY, access, object);
+            if outcome.is_ok() {
+                break;
+            }
+        }
+        outcome
+    }
+
     fn table(&self, table: &Table) -> Verdict<Edits> {
         let name = &table.name;
         let Some(first) = table.access.first() else {
@@ -107,13 +114,16 @@ impl<'a, S: Statement> Judge<'a, S> {
         if !name.is_complete() {
             return self.deny(first, name, ": its catalog or schema is not known");
         }
+        let only_looks = table.access.iter().all(|it| it == "select" || it == "describe");
+        if only_looks && is_system_metadata(name) {
+            return self.require_any_right(first, name).map(|()| Edits::default());
+        }
         let (ask, catalog) = self.enter(&name.catalog, first, name)?;
         let path = [catalog, &name.schema, &name.table];
         let reads = table.access.iter().any(|access| access == "select");
         let write =
             table.access.iter().find(|it| !matches!(it.as_str(), "select" | "describe" | "create"));
 
-        let only_looks = table.access.iter().all(|it| it == "select" || it == "describe");
         if only_looks && is_information_schema(&name.schema) && !shows_data(&name.table) {
             return ask.require(&path[..1], ANY, first, name).map(|()| Edits::default());
         }
@@ -127,6 +137,9 @@ impl<'a, S: Statement> Judge<'a, S> {
         }
         if reads {
             ask.select(path, table)?;
+            if let Some(base) = base_table(&name.table) {
+                ask.require_all_of([catalog, &name.schema, base], name)?;
+            }
         }
         if reads || write.is_some() {
             ask.protect(path, table, write)
@@ -208,14 +221,14 @@ impl<'a, S: Statement> Judge<'a, S> {
     }
 }
 
-impl<S: Statement> Circumstances for Judge<'_, S> {
+impl<C: Caller> Circumstances for C {
     fn now(&self) -> Timestamp {
-        let seconds = i64::try_from(self.statement.now().as_secs()).unwrap_or(i64::MAX);
+        let seconds = i64::try_from(Caller::now(self).as_secs()).unwrap_or(i64::MAX);
         Timestamp::from_second(seconds).unwrap_or(Timestamp::MAX)
     }
 
     fn address(&self) -> Option<IpAddr> {
-        self.statement.address()
+        Caller::address(self)
     }
 }
 
@@ -297,6 +310,21 @@ impl<'a, S: Statement> Ask<'_, 'a, S> {
         Ok(edits)
     }
 
+    /// For a relation that shows a table's values in a form that no policy on the table could follow.
+    fn require_all_of(&self, path: [&str; 3], relation: &TableName) -> Verdict {
+        let [catalog, schema, name] = path;
+        self.require(&path, "select", "select", relation)?;
+        self.require(&[catalog, schema, name, "*"], "select", "select", relation)?;
+        let filter = self.about(&path, Engine::row_filter)?;
+        if filter.is_some_and(|winner| !winner.rewrite.is_some_and(Rewrite::is_exemption))
+            || self.about(&path, Engine::may_deny_a_column)?
+            || self.about(&path, Engine::may_mask)?
+        {
+            return self.judge.deny("select", relation, &format!(": policies hide part of {name}"));
+        }
+        Ok(())
+    }
+
     /// A table that appeared since the lookup would be read with none of its columns judged.
     fn require_columns(&self, table: &Table) -> Verdict {
         if self.judge.statement.columns(table)?.is_empty() {
@@ -318,13 +346,27 @@ impl<'a, S: Statement> Ask<'_, 'a, S> {
         let Some(resource) = &self.service.resource(path) else {
             return deny("denied: the Ranger service's definition lacks the stock resource levels");
         };
-        let request = Request { user: &self.user, resource, tags: None, circumstances: self.judge };
+        let circumstances = self.judge.statement;
+        let request = Request { user: &self.user, resource, tags: None, circumstances };
         Ok(ask(&self.service.engine, &request))
     }
 }
 
 fn is_information_schema(schema: &str) -> bool {
     schema.eq_ignore_ascii_case("information_schema")
+}
+
+/// Trino's listings of every catalog. `system.runtime` is not among them: it shows users' statements.
+fn is_system_metadata(TableName { catalog, schema, .. }: &TableName) -> bool {
+    catalog.eq_ignore_ascii_case("system")
+        && ["jdbc", "metadata"].iter().any(|listed| schema.eq_ignore_ascii_case(listed))
+}
+
+/// The `t` of Trino's `t$partitions` and the like, which hold its rows or their bounds.
+fn base_table(relation: &str) -> Option<&str> {
+    let (base, suffix) = relation.rsplit_once('$')?;
+    let suffixes = ["data", "partitions", "files", "manifests", "entries", "all_entries"];
+    suffixes.iter().any(|listed| suffix.eq_ignore_ascii_case(listed)).then_some(base)
 }
 
 /// MySQL and MariaDB keep more than metadata in `information_schema`: these relations hold values

@@ -1,13 +1,14 @@
 //! Enforces Apache Ranger policies: access, column masks and row filters, alike on every engine.
 
 pub mod engine;
+mod impersonation;
 mod judge;
 mod masks;
 mod services;
 #[cfg(test)]
 mod tests;
 
-use lakegate_sdk::{OnStatement, Plugin, Purity, Setup, Statement, Verdict};
+use lakegate_sdk::{OnSession, OnStatement, Plugin, Purity, Session, Setup, Statement, Verdict};
 
 use crate::services::Services;
 
@@ -23,10 +24,16 @@ impl Plugin for RangerPolicy {
     }
 }
 
+impl OnSession for RangerPolicy {
+    fn on_session(&self, session: &mut impl Session) -> Verdict {
+        impersonation::decide(&self.services, session)
+    }
+}
+
 impl OnStatement for RangerPolicy {
     fn on_statement(&self, statement: &mut impl Statement) -> Verdict {
         judge::statement(&self.services, statement)
     }
 }
 
-lakegate_sdk::export!(RangerPolicy: OnStatement);
+lakegate_sdk::export!(RangerPolicy: OnSession, OnStatement);

@@ -5,7 +5,7 @@ mod proof;
 use std::collections::BTreeMap;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use lakegate_sdk::{Admission, Identity, Login, OnLogin, Plugin, Setup};
+use lakegate_sdk::{Admission, Credential, Identity, Login, OnLogin, Plugin, Setup};
 use proof::Verifier;
 use serde::Deserialize;
 
@@ -49,6 +49,9 @@ impl OnLogin for TokenAuth {
     /// know the token. The gateway checks the expiry.
     fn on_login(&self, login: &impl Login) -> Admission {
         let Some(credential) = login.credential() else { return Admission::Pass };
+        if login.user().is_empty() {
+            return self.owner_of(&credential).cloned().map_or(Admission::Pass, Admission::Accept);
+        }
         let Some(tokens) = self.by_user.get(&login.user()) else {
             // Takes about as long as a wrong token does.
             std::hint::black_box(Verifier::Token("decoy".into()).accepts(&credential));
@@ -62,6 +65,16 @@ impl OnLogin for TokenAuth {
 }
 
 lakegate_sdk::export!(TokenAuth: OnLogin);
+
+impl TokenAuth {
+    /// A bearer token comes with no name. One that two entries share names no one.
+    fn owner_of(&self, credential: &Credential) -> Option<&Identity> {
+        let Credential::Token(_) = credential else { return None };
+        let tokens = self.by_user.values().flatten();
+        let mut owners = tokens.filter(|(verifier, _)| verifier.accepts(credential));
+        owners.next().filter(|_| owners.next().is_none()).map(|(_, identity)| identity)
+    }
+}
 
 impl Entry {
     fn verifier(&self) -> Result<Verifier, &'static str> {
@@ -87,7 +100,6 @@ impl Entry {
 mod tests {
     use std::time::Duration;
 
-    use lakegate_sdk::Credential;
     use lakegate_sdk::testing::{TestCaller, TestSetup};
 
     use super::*;
@@ -101,6 +113,7 @@ mod tests {
         let plugin = load(
             r#"{"user": "admin", "token": "old", "expires": "1970-01-02T00:00:00Z"},
                {"user": "admin", "token": "new", "groups": ["admins"], "workspace": "platform"},
+               {"user": "reader", "token": "shared"}, {"user": "writer", "token": "shared"},
                {"user": "analyst", "token_sha256":
                 "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad"}"#,
         )
@@ -113,6 +126,9 @@ mod tests {
             ("admin", "old", Admission::Accept(old)),
             ("admin", "new", Admission::Accept(new)),
             ("analyst", "abc", Admission::Accept(named("analyst").identity)),
+            ("", "abc", Admission::Accept(named("analyst").identity)),
+            ("", "shared", Admission::Pass),
+            ("", "wrong", Admission::Pass),
             ("analyst", "new", Admission::Pass),
             ("Admin", "new", Admission::Pass),
             ("admin", "", Admission::Pass),

@@ -23,7 +23,7 @@ impl Bundled {
     pub const ALL: [Self; 5] = [
         bundled!("token-auth", [Authenticate]),
         bundled!("table-coordinates", [Session, Deny, Rename]),
-        bundled!("ranger-policy", [Deny, Filter, Mask, Annotate]),
+        bundled!("ranger-policy", [Impersonate, Deny, Filter, Mask, Annotate]),
         bundled!("result-limits", [Limit]),
         bundled!("engine-router", [Route]),
     ];

@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use lakegate_model::{Client, Error, ErrorKind, Identity, Location, Login, Result};
 
-use crate::api::{Admission, Call, Draft, Subject};
+use crate::api::{Admission, Call, Draft, Impersonation, Subject};
 use crate::plugin::Plugin;
 use crate::{Ruling, Statement, Step, Verdict};
 
@@ -47,6 +47,48 @@ impl Chain {
         };
         let message = format!("access denied for user '{}': {reason}", login.user.escape_debug());
         Err(Error::new(ErrorKind::Unauthenticated, message))
+    }
+
+    /// The identity under which `principal` acts for `end_user`, if a plugin allows that and none
+    /// denies it. It keeps the login's workspace and expiry, but none of its groups or attributes.
+    pub async fn impersonate(
+        &self,
+        principal: &Identity,
+        client: &Client,
+        end_user: &str,
+    ) -> Result<Identity> {
+        if end_user == principal.user {
+            return Ok(principal.clone());
+        }
+        let denied = |why: String| {
+            let (who, whom) = (principal.user.escape_debug(), end_user.escape_debug());
+            let message = format!("impersonation of '{whom}' is denied to '{who}'{why}");
+            Error::new(ErrorKind::Denied, message)
+        };
+        if end_user.is_empty() || end_user.contains(char::is_control) {
+            return Err(denied(": that is not a user's name".to_owned()));
+        }
+        let asked = Impersonation { end_user: end_user.to_owned(), ..Impersonation::default() };
+        let (identity, client) = (Arc::new(principal.clone()), Arc::new(client.clone()));
+        let (mut call, denial) =
+            self.run(Call::new(identity, client, Subject::Impersonation(asked))).await?;
+        if let Some(Denial { plugin, reason }) = denial {
+            return Err(denied(format!(" by plugin {plugin}: {reason}")));
+        }
+        let Some(groups) = call.impersonation().and_then(|asked| asked.groups.take()) else {
+            let asked: Vec<_> = call.steps.iter().map(|step| step.plugin.as_str()).collect();
+            return Err(denied(match asked.as_slice() {
+                [] => ": no plugin has the grant \"impersonate\"".to_owned(),
+                asked => format!(": it is not allowed by {}", asked.join(" or ")),
+            }));
+        };
+        Ok(Identity {
+            principal: principal.principal.clone(),
+            groups: groups.into_iter().collect(),
+            workspace: principal.workspace.clone(),
+            expires_at: principal.expires_at,
+            ..Identity::named(end_user)
+        })
     }
 
     pub async fn open_session(

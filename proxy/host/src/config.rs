@@ -47,6 +47,8 @@ pub enum Grant {
     Authenticate,
     /// Choosing a session's home pool and location.
     Session,
+    /// Letting one user act for another.
+    Impersonate,
     Deny,
     Rename,
     Filter,

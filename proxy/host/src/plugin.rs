@@ -87,6 +87,10 @@ impl Plugin {
         match subject {
             Subject::Login(_) => self.exports.login.is_some(),
             Subject::Session(_) => self.exports.session.is_some(),
+            Subject::Impersonation(_) => {
+                self.exports.session.is_some()
+                    && self.definition.grants.contains(&Grant::Impersonate)
+            }
             Subject::Statement(_) => self.exports.statement.is_some(),
         }
     }
@@ -190,7 +194,9 @@ impl Instance {
         store.set_epoch_deadline(1);
         match call.subject {
             Subject::Login(_) => invoke(store, self.login, call).await,
-            Subject::Session(_) => invoke(store, self.session, call).await,
+            Subject::Session(_) | Subject::Impersonation(_) => {
+                invoke(store, self.session, call).await
+            }
             Subject::Statement(_) => invoke(store, self.statement, call).await,
         }
     }

@@ -88,6 +88,14 @@ impl Session for Hosted<'_, host::Session> {
     fn set_location(&mut self, Location { catalog, schema }: Location) {
         self.subject.set_location(&host::Location { catalog, schema });
     }
+
+    fn end_user(&self) -> Option<String> {
+        self.subject.end_user()
+    }
+
+    fn allow_impersonation(&mut self, groups: &[String]) {
+        self.subject.allow_impersonation(groups);
+    }
 }
 
 impl Statement for Hosted<'_, host::Statement> {

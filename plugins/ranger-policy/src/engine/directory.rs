@@ -58,8 +58,12 @@ impl Directory {
         directory
     }
 
+    pub fn stored_groups(&self, name: &str) -> &[String] {
+        self.groups_of_user.get(name).map_or(&[], Vec::as_slice)
+    }
+
     pub fn user<'a>(&'a self, name: &'a str, groups: &'a [String]) -> User<'a> {
-        let stored = self.groups_of_user.get(name).into_iter().flatten();
+        let stored = self.stored_groups(name);
         let mut all_groups = BTreeSet::new();
         all_groups.extend(groups.iter().chain(stored).map(String::as_str).chain([PUBLIC]));
 

@@ -73,6 +73,11 @@ impl Engine {
         self.directory.user(name, groups)
     }
 
+    /// The groups that Ranger's user store has for a user.
+    pub fn stored_groups(&self, name: &str) -> &[String] {
+        self.directory.stored_groups(name)
+    }
+
     /// From pairs of level and value. `None` unless the levels form a path of the definition.
     pub fn resource(&self, values: &[(&str, &str)]) -> Option<Resource> {
         Resource::new(&self.definition.levels, values)

@@ -3,6 +3,7 @@
 mod conditions;
 mod settings;
 mod statements;
+mod trino;
 
 use lakegate_sdk::testing::{TestCaller, TestSetup, TestStatement};
 use lakegate_sdk::{OnStatement, Stop};

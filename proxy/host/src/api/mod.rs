@@ -14,6 +14,7 @@ use wasmtime::{Engine, Result, ensure};
 
 pub use self::bindings::lakegate::plugin::host as wit;
 pub use self::login::Admission;
+pub use self::session::Impersonation;
 pub use self::statement::Draft;
 use crate::config::{Definition, Grant};
 use crate::sandbox::MemoryCap;
@@ -60,6 +61,7 @@ pub struct Call {
 pub enum Subject {
     Login(Admission),
     Session(SessionChoice),
+    Impersonation(Impersonation),
     Statement(Box<Draft>),
 }
 
@@ -75,7 +77,7 @@ impl Subject {
     pub fn is_settled(&self) -> bool {
         match self {
             Self::Login(login) => login.accepted.is_some(),
-            Self::Session(_) => false,
+            Self::Session(_) | Self::Impersonation(_) => false,
             Self::Statement(draft) => draft.is_waiting(),
         }
     }

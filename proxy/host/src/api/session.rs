@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use lakegate_model::Location;
 use wasmtime::Result;
 use wasmtime::component::Resource;
@@ -9,10 +11,28 @@ use crate::config::Grant;
 
 type Handle = Resource<wit::Session>;
 
+/// A request to act for another user. Plugins see it as a session that has an end user.
+#[derive(Default)]
+pub struct Impersonation {
+    pub end_user: String,
+    /// The end user's groups, once a plugin has allowed it.
+    pub groups: Option<BTreeSet<String>>,
+    /// What plugins get and set as the pool and location. No session opens with it.
+    pub choice: SessionChoice,
+}
+
 impl Call {
+    pub fn impersonation(&mut self) -> Option<&mut Impersonation> {
+        match &mut self.subject {
+            Subject::Impersonation(asked) => Some(asked),
+            _ => None,
+        }
+    }
+
     pub fn choice(&mut self) -> Option<&mut SessionChoice> {
         match &mut self.subject {
             Subject::Session(choice) => Some(choice),
+            Subject::Impersonation(asked) => Some(&mut asked.choice),
             _ => None,
         }
     }
@@ -47,6 +67,18 @@ impl wit::HostSession for State {
         let location = Location::new(location.catalog, location.schema);
         self.act(Grant::Session, format!("start in {location}"))?;
         self.session()?.location = location;
+        Ok(())
+    }
+
+    fn end_user(&mut self, _: Handle) -> Result<Option<String>> {
+        Ok(self.call()?.impersonation().map(|asked| asked.end_user.clone()))
+    }
+
+    fn allow_impersonation(&mut self, _: Handle, groups: Vec<String>) -> Result<()> {
+        let action = format!("allow the impersonation, with the groups {groups:?}");
+        let asked = self.act(Grant::Impersonate, action)?.impersonation();
+        let asked = asked.context("it allowed an impersonation that no one asked for")?;
+        asked.groups.get_or_insert_default().extend(groups);
         Ok(())
     }
 

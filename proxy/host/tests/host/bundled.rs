@@ -162,3 +162,37 @@ async fn a_policy_judges_the_columns_that_are_read() {
         }
     }
 }
+
+#[tokio::test]
+async fn an_end_user_has_their_own_groups_and_none_of_the_services() {
+    let policies = r#"{
+        "policies": [{
+            "id": 1, "name": "dashboards", "resources": {"trinouser": {"values": ["analyst"]}},
+            "policyItems": [{"groups": ["services"], "accesses": [{"type": "impersonate"}]}]
+        }]
+    }"#;
+    let users = r#"{"userGroupMapping": {"analyst": ["readers"]}}"#;
+    let config = "[[plugins]]
+        module = 'ranger-policy'
+        config.services = [{ type = 'trino', source = 'policies', users = 'users' }]
+        sources = { policies.file = 'policies.json', users.file = 'users.json' }";
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("users.json"), users).unwrap();
+    std::fs::write(folder.path().join("policies.json"), policies).unwrap();
+    let chain = load(config, folder.path()).await.unwrap();
+
+    let login = Identity {
+        workspace: Some("sales".into()),
+        expires_at: Some(std::time::UNIX_EPOCH),
+        ..Identity::named("dashboard")
+    };
+    let attributes = [("tier".to_owned(), "gold".to_owned())].into();
+    let service = Identity { groups: vec!["services".into()], attributes, ..login.clone() };
+    let analyst = Identity { user: "analyst".into(), groups: vec!["readers".into()], ..login };
+    let client = statement("SELECT 1").client;
+    assert_eq!(chain.impersonate(&service, &client, "analyst").await, Ok(analyst));
+    assert_eq!(
+        chain.impersonate(&service, &client, "admin").await.unwrap_err().message,
+        "impersonation of 'admin' is denied to 'dashboard': it is not allowed by ranger-policy"
+    );
+}

@@ -19,6 +19,7 @@ const MODULE: &str = r#"(module
     (import "HOST" "[method]statement.annotate" (func $annotate (param i32 i32 i32 i32 i32)))
     (import "HOST" "[method]session.deny" (func $deny_session (param i32 i32 i32)))
     (import "HOST" "[method]session.set-pool" (func $set_pool (param i32 i32 i32)))
+    (import "HOST" "[method]session.allow-impersonation" (func $allow (param i32 i32 i32)))
     (import "HOST" "[method]login.reject" (func $reject (param i32 i32 i32)))
     (memory (export "memory") 2)
     (data (i32.const 0) "no")

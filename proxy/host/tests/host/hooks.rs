@@ -127,3 +127,30 @@ async fn a_login_goes_on_until_a_plugin_accepts_or_rejects() {
         assert_eq!(got.as_ref().map(|who| &*who.user).map_err(|error| &*error.message), want);
     }
 }
+
+#[tokio::test]
+async fn only_a_plugin_with_the_grant_decides_an_impersonation() {
+    let allow = "(call $allow (local.get $session) (i32.const 0) (i32.const 0))";
+    let deny = "(call $deny_session (local.get $session) (i32.const 0) (i32.const 2))";
+    let both = format!("{allow} {deny}");
+    let cases = [
+        (allow, "['impersonate']", "auditor", Ok("auditor")),
+        (allow, "[]", "analyst", Ok("analyst")),
+        (allow, "['session']", "auditor", Err("no plugin has the grant")),
+        (allow, "['impersonate']", "", Err("not a user's name")),
+        ("", "['impersonate']", "auditor", Err("not allowed by fixture")),
+        (both.as_str(), "['impersonate', 'deny']", "auditor", Err("by plugin fixture: no")),
+    ];
+    let Statement { identity, client, .. } = statement("SELECT 1");
+    for (body, grants, end_user, want) in cases {
+        let wasm = fixture::hook("session", "open", body);
+        let chain = fixture::load(&wasm, &format!("grants = {grants}")).await.unwrap();
+        match (chain.impersonate(&identity, &client, end_user).await, want) {
+            (Ok(got), Ok(want)) => assert_eq!((&*got.principal, &*got.user), ("analyst", want)),
+            (Err(got), Err(want)) => {
+                assert!(got.kind == ErrorKind::Denied && got.message.contains(want), "{got}")
+            }
+            (got, _) => panic!("{body} with {grants}: {got:?}"),
+        }
+    }
+}
