@@ -26,6 +26,13 @@ impl Batch {
         Self { columns: columns.collect(), rows: cells.len().checked_div(width).unwrap_or(0) }
     }
 
+    /// `columns` are of one length, and as many as the schema has.
+    pub(crate) fn from_columns(columns: &[Vec<Cell>], schema: &Schema) -> Self {
+        let arrays = columns.iter().zip(&schema.columns);
+        let arrays = arrays.map(|(cells, column)| Array::new(cells.iter(), &column.data_type));
+        Self { columns: arrays.collect(), rows: columns.first().map_or(0, Vec::len) }
+    }
+
     pub fn rows(&self) -> usize {
         self.rows
     }
@@ -33,6 +40,11 @@ impl Batch {
     /// The cells of one row, which must be below [`Self::rows`].
     pub fn row(&self, row: usize) -> impl Iterator<Item = Cell<'_>> {
         self.columns.iter().map(move |column| column.cell(row))
+    }
+
+    /// The cells of one column, which must be one of the schema's.
+    pub(crate) fn column(&self, index: usize) -> impl Iterator<Item = Cell<'_>> {
+        (0..self.rows).map(move |row| self.columns[index].cell(row))
     }
 }
 

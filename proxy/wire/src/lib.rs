@@ -5,8 +5,10 @@
 
 mod batch;
 mod cell;
+pub mod hive;
 pub mod mysql;
 mod reader;
+pub mod trino;
 pub mod values;
 
 use lakegate_model::{Chunk, Encoding, Error, ErrorKind, Params, Result, Schema, Value};
@@ -20,8 +22,9 @@ pub fn decode(chunk: &Chunk, schema: &Schema) -> Result<Batch> {
     let batch = match chunk.encoding {
         Encoding::MysqlText => mysql::rows::decode_text(&chunk.bytes, schema),
         Encoding::MysqlBinary => mysql::rows::decode_binary(&chunk.bytes, schema),
+        Encoding::TrinoJson => trino::rows::decode(&chunk.bytes, schema),
         Encoding::Values => values::decode(&chunk.bytes, schema),
-        other => return Err(Error::new(ErrorKind::Internal, format!("cannot decode {other:?}"))),
+        Encoding::HiveColumns => hive::columns::decode(chunk, schema),
     };
     batch.map_err(|cause| {
         Error::new(ErrorKind::EngineLost, format!("cannot read the engine's rows: {cause}"))
@@ -42,8 +45,9 @@ pub fn rows(chunk: &Chunk, schema: &Schema) -> Result<Vec<Vec<Value>>> {
 pub fn prefix(chunk: &Chunk, rows: u64, bytes: u64) -> Chunk {
     let row_length = match chunk.encoding {
         Encoding::MysqlText | Encoding::MysqlBinary => mysql::rows::row_length,
+        Encoding::TrinoJson => trino::rows::row_length,
         Encoding::Values => values::row_length,
-        _ => |_: &[u8]| None,
+        Encoding::HiveColumns => return hive::columns::prefix(chunk, rows, bytes),
     };
     let (mut count, mut end) = (0, 0);
     while (count as u64) < rows
@@ -54,6 +58,16 @@ pub fn prefix(chunk: &Chunk, rows: u64, bytes: u64) -> Chunk {
         end += length;
     }
     Chunk { encoding: chunk.encoding, bytes: chunk.bytes.slice(..end), rows: count }
+}
+
+/// What is left of a chunk after this many rows.
+pub fn skip(chunk: &Chunk, rows: usize) -> Chunk {
+    if chunk.encoding == Encoding::HiveColumns {
+        return hive::columns::slice(chunk, rows.min(chunk.rows)..chunk.rows);
+    }
+    let skipped = prefix(chunk, rows as u64, u64::MAX);
+    let bytes = chunk.bytes.slice(skipped.bytes.len()..);
+    Chunk { encoding: chunk.encoding, bytes, rows: chunk.rows.saturating_sub(skipped.rows) }
 }
 
 /// Reads a prepared statement's parameters.

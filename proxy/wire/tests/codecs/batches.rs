@@ -1,7 +1,8 @@
 use bytes::BytesMut;
 use lakegate_model::{Chunk, Column, DataType, Encoding, Params, Result, Schema, Value};
+use lakegate_wire::hive::encode_columns;
 use lakegate_wire::mysql::{write_binary_rows, write_text_rows};
-use lakegate_wire::{decode, params, prefix, rows, values};
+use lakegate_wire::{decode, params, prefix, rows, skip, values};
 use proptest::prelude::*;
 
 const ENCODINGS: [Encoding; 3] = [Encoding::Values, Encoding::MysqlText, Encoding::MysqlBinary];
@@ -11,6 +12,7 @@ fn encode(table: &[Vec<Value>], schema: &Schema, encoding: Encoding) -> Result<C
     let (batch, mut out) = (decode(&chunk, schema)?, BytesMut::new());
     match encoding {
         Encoding::Values => return Ok(chunk),
+        Encoding::HiveColumns => return encode_columns(&chunk, schema),
         Encoding::MysqlText => write_text_rows(&mut out, &mut 0, &batch),
         _ => write_binary_rows(&mut out, &mut 0, &batch, schema)?,
     }
@@ -72,6 +74,30 @@ proptest! {
             let want = (0..=most.min(table.len())).map(leading).rfind(|it| it.bytes.len() <= bytes);
             prop_assert_eq!(Some(prefix(&leading(table.len()), most as u64, bytes as u64)), want);
         }
+    }
+
+    #[test]
+    fn skip_leaves_the_later_rows(table in table(), count in 0..6usize) {
+        let schema = schema();
+        for encoding in ENCODINGS {
+            let rest = skip(&encode(&table, &schema, encoding)?, count);
+            let want = table.get(count..).unwrap_or_default();
+            prop_assert_eq!((&rows(&rest, &schema)?[..], rest.rows), (want, want.len()));
+        }
+    }
+
+    #[test]
+    fn hive_columns_are_cut_as_if_written_so(table in table(), count in 1..5usize, bytes in 0..3000usize) {
+        let schema = schema();
+        let hive = |rows: &[_]| encode(rows, &schema, Encoding::HiveColumns).unwrap();
+        let whole = hive(&table);
+        prop_assert_eq!(&rows(&whole, &schema)?, &table);
+        if count < table.len() {
+            prop_assert_eq!(skip(&whole, count), hive(&table[count..]));
+        }
+        let mut leading = (1..=count.min(table.len())).map(|count| hive(&table[..count]));
+        let cut = Some(prefix(&whole, count as u64, bytes as u64)).filter(|cut| cut.rows > 0);
+        prop_assert_eq!(cut, leading.rfind(|it| it.bytes.len() <= bytes));
     }
 
     #[test]

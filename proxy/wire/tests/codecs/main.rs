@@ -2,5 +2,7 @@
 #![cfg(test)]
 
 mod batches;
+mod hive;
 mod packets;
 mod replies;
+mod trino;
