@@ -2,6 +2,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use bytesize::ByteSize;
+use lakegate_cluster::ClusterConfig;
 use lakegate_engines::PoolConfig;
 use lakegate_host::PluginConfig;
 use serde::Deserialize;
@@ -16,6 +17,7 @@ pub struct GatewayConfig {
     pub privileges: Vec<PrivilegeGrant>,
     pub limits: LimitsConfig,
     pub audit: Option<AuditConfig>,
+    pub cluster: Option<ClusterConfig>,
 }
 
 /// The `[limits]` section.
@@ -31,6 +33,15 @@ pub struct LimitsConfig {
     /// How long an engine may take to answer the gateway's own questions about its catalog.
     #[serde(with = "humantime_serde")]
     pub lookup_timeout: Duration,
+    /// The entries in the answer to one metadata call.
+    pub max_listing: usize,
+    /// A session's named prepared statements together, and likewise its variables.
+    pub max_session_text: ByteSize,
+    /// How far a statement may run ahead of a client that polls.
+    pub read_ahead: ByteSize,
+    /// How long a client may wait to ask for the next page of a relayed query.
+    #[serde(with = "humantime_serde")]
+    pub ticket_lifetime: Duration,
 }
 
 impl Default for LimitsConfig {
@@ -40,6 +51,10 @@ impl Default for LimitsConfig {
             decision_cache: ByteSize::mib(64),
             schema_cache_ttl: Duration::from_secs(30),
             lookup_timeout: Duration::from_secs(30),
+            max_listing: 200_000,
+            max_session_text: ByteSize::mib(16),
+            read_ahead: ByteSize::mib(4),
+            ticket_lifetime: Duration::from_secs(60 * 60),
         }
     }
 }
@@ -57,4 +72,5 @@ pub enum Place {
     Pool(String),
     Plugin(usize),
     Audit,
+    Cluster,
 }

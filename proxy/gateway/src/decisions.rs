@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use equivalent::Equivalent;
-use lakegate_model::{Client, Identity, Location};
+use lakegate_model::{Client, Dialect, Identity, Location};
 use lakegate_sql::{Lexed, Lexing};
 use moka::sync::Cache;
 
@@ -68,6 +68,8 @@ enum Entry {
 #[derive(PartialEq, Eq, Hash)]
 struct Key<'a> {
     context: Cow<'a, Context>,
+    /// Not the context's, where a client keeps house in its own.
+    dialect: Dialect,
     shape: Cow<'a, [u8]>,
     text: Option<Cow<'a, [u8]>>,
     client: Option<Cow<'a, Client>>,
@@ -125,6 +127,7 @@ impl<'a> Key<'a> {
     fn new(case: Case<'a>, inputs: Inputs) -> Self {
         Self {
             context: Cow::Borrowed(case.context),
+            dialect: case.lexed.lexing().dialect,
             shape: Cow::Borrowed(case.lexed.shape()),
             text: inputs.text.then(|| Cow::Borrowed(&case.lexed.text()[..])),
             client: inputs.client.then(|| Cow::Borrowed(&**case.client)),
@@ -138,6 +141,7 @@ impl<'a> Key<'a> {
     fn file(self) -> Filed {
         Filed(Key {
             context: Cow::Owned(self.context.into_owned()),
+            dialect: self.dialect,
             shape: Cow::Owned(self.shape.into_owned()),
             text: self.text.map(|text| Cow::Owned(text.into_owned())),
             client: self.client.map(|client| Cow::Owned(client.into_owned())),

@@ -8,7 +8,7 @@ use lakegate_sql::SessionValues;
 use crate::session::Shared;
 
 /// MySQL's `ER_UNKNOWN_ERROR`.
-const GENERAL_CODE: u32 = 1105;
+pub(crate) const GENERAL_CODE: u32 = 1105;
 
 #[derive(Debug, Default)]
 pub(crate) struct Diagnostics {

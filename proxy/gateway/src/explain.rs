@@ -43,8 +43,8 @@ impl Gateway {
     ) -> Result<()> {
         let (generation, shared) = (&*self.generation(), &session.shared);
         let context = shared.state.lock().context().clone();
-        let Reading { lexed, handler } = reader(generation, session, &context).only(text)?;
-        if matches!(handler, Handler::Nobody) {
+        let Reading { lexed, handler } = reader(generation, shared, &context).only(text)?;
+        if matches!(handler, Handler::Nobody | Handler::Named(_)) {
             return Ok(());
         }
         let case = Case { context: &context, client: &shared.client, lexed: &lexed };

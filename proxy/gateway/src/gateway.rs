@@ -2,18 +2,24 @@ use std::sync::Arc;
 
 use arc_swap::ArcSwap;
 use bytes::Bytes;
-use lakegate_model::{Event, Location, Outcome, Params, Result, Schema};
-use lakegate_sql::Lexing;
+use lakegate_model::{Column, DataType, Event, Location, Params, Result, Schema};
+use lakegate_sql::{Class, Indirect, Lexed, Lexing};
 
 use crate::decisions::{Case, Context};
+use crate::diagnostics::GENERAL_CODE;
 use crate::execution::{Execution, Job, Mode};
 use crate::judge::Judge;
-use crate::local::Answerer;
+use crate::local::{Answerer, done, is_unasked_use, warned};
+use crate::named::describe_output;
+use crate::plan::Plan;
 use crate::reading::{Handler, Reader, Reading, parse_database};
 use crate::record::Record;
 use crate::registry::Registry;
 use crate::running::Source;
 use crate::schemas::Schemas;
+use crate::session::Shared;
+use crate::ticket::Relayed;
+use crate::transactions::{self, lacks_autocommit};
 use crate::{Generation, Running, Session};
 
 /// A frontend's only way to an engine.
@@ -21,6 +27,7 @@ pub struct Gateway {
     generation: ArcSwap<Generation>,
     pub(crate) sessions: Registry,
     pub(crate) schemas: Schemas,
+    pub(crate) relayed: Relayed,
 }
 
 pub enum Request {
@@ -56,6 +63,7 @@ impl Gateway {
             generation: ArcSwap::from_pointee(generation),
             sessions: Registry::default(),
             schemas: Schemas::new(),
+            relayed: Relayed::new(),
         })
     }
 
@@ -82,11 +90,19 @@ impl Gateway {
 
     pub async fn run(&self, session: &Session, request: Request) -> Result<Running> {
         let generation = self.generation.load();
-        let mut record = Record::begin(session, &generation);
+        self.run_recorded(&generation, Record::begin(&session.shared, &generation), request).await
+    }
+
+    pub(crate) async fn run_recorded(
+        &self,
+        generation: &Generation,
+        mut record: Record,
+        request: Request,
+    ) -> Result<Running> {
         let mut rest = None;
         let started = async {
             let mut context = record.admit()?;
-            let reader = reader(&generation, session, &context);
+            let reader = reader(generation, record.session(), &context);
             let (reading, mode) = match request {
                 Request::Query(text) => (reader.only(text)?, Mode::Query),
                 Request::Script(text) => {
@@ -99,11 +115,28 @@ impl Gateway {
                     (statement.reading.clone(), Mode::Execute(params))
                 }
                 Request::Use(name) => {
-                    (reader.use_of(parse_database(&generation, &name))?, Mode::Query)
+                    (reader.use_of(parse_database(generation, &name))?, Mode::Query)
                 }
                 Request::Describe(table) => (reader.columns_of(&table)?, Mode::Query),
             };
-            self.start(&generation, &mut record, context, reading, mode).await
+            if let Handler::Named(statement) = reading.handler {
+                let answer = self.answer_named(
+                    generation,
+                    &mut record,
+                    &context,
+                    &reading.lexed,
+                    *statement,
+                );
+                return Box::pin(answer).await;
+            }
+            let is_unasked = is_unasked_use(&record, &reading);
+            match self.start(generation, &mut record, context, reading, mode).await {
+                Err(error) if is_unasked => {
+                    record.forgive(&error);
+                    Ok(Source::local(warned(GENERAL_CODE, error.message)))
+                }
+                started => started,
+            }
         };
         match started.await {
             Ok(source) => Ok(Running::new(source, record, rest)),
@@ -113,31 +146,77 @@ impl Gateway {
 
     /// Judges a statement, and has the engine describe it.
     pub async fn prepare(&self, session: &Session, text: Bytes) -> Result<Prepared> {
-        let generation = self.generation();
-        let mut record = Record::begin(session, &generation).preparing();
+        self.describe(&self.generation(), &session.shared, text).await
+    }
+
+    async fn describe(
+        &self,
+        generation: &Generation,
+        session: &Arc<Shared>,
+        text: Bytes,
+    ) -> Result<Prepared> {
+        let mut record = Record::begin(session, generation).preparing();
         let started = async {
             let context = record.admit()?;
             // A copy, so that the statement does not keep the frontend's read buffer alive.
             let reading =
-                reader(&generation, session, &context).only(Bytes::copy_from_slice(&text))?;
+                reader(generation, session, &context).only(Bytes::copy_from_slice(&text))?;
             let (location, lexing) = (context.location.clone(), context.lexing);
             let statement = Arc::new(Statement { reading: reading.clone(), location, lexing });
             let source =
-                self.start(&generation, &mut record, context, reading, Mode::Prepare).await?;
+                self.start(generation, &mut record, context, reading, Mode::Prepare).await?;
             Ok((statement, source))
         };
         let (statement, source) = started.await.map_err(|error| record.fail(error))?;
 
         let mut running = Running::new(source, record, None);
-        let (mut parameters, mut columns) = Default::default();
+        let (mut parameters, mut columns) = (None, Arc::default());
         while let Some(event) = running.next().await? {
             match event {
-                Event::Parameters(schema) => parameters = schema,
+                Event::Parameters(schema) => parameters = Some(schema),
                 Event::Columns(schema) => columns = schema,
                 _ => {}
             }
         }
+        let parameters = parameters.unwrap_or_else(|| {
+            let count = lakegate_sql::parameter_count(&statement.reading.lexed);
+            Arc::new(std::iter::repeat_n(Column::new("?", DataType::TEXT), count).collect())
+        });
         Ok(Prepared { statement, parameters, columns })
+    }
+
+    async fn answer_named(
+        &self,
+        generation: &Generation,
+        record: &mut Record,
+        context: &Context,
+        lexed: &Lexed,
+        statement: Indirect,
+    ) -> Result<Source> {
+        let session = Arc::clone(record.session());
+        record.describe(context, lexed, None);
+        let reader = reader(generation, &session, context);
+        Ok(Source::local(match statement {
+            Indirect::DescribeOutput(name) => {
+                let text = reader.prepared(&name)?;
+                describe_output(&self.describe(generation, &session, text).await?.columns)
+            }
+            statement => reader.keep_prepared(statement)?,
+        }))
+    }
+
+    /// The plan for a statement that the chain allows.
+    pub(crate) async fn judge(
+        &self,
+        generation: &Generation,
+        record: &mut Record,
+        context: &Context,
+        lexed: &Lexed,
+    ) -> Result<Arc<Plan>> {
+        let case = Case { context, client: &record.session().client, lexed };
+        let decided = Judge { generation, schemas: &self.schemas }.decide(case).await;
+        record.describe(context, lexed, decided.as_ref().ok());
+        decided?.plan.clone()
     }
 
     async fn start(
@@ -145,27 +224,42 @@ impl Gateway {
         generation: &Generation,
         record: &mut Record,
         context: Arc<Context>,
-        Reading { lexed, handler }: Reading,
-        mode: Mode,
+        Reading { mut lexed, handler }: Reading,
+        mut mode: Mode,
     ) -> Result<Source> {
-        let nothing = || Source::local(vec![Event::End(Outcome::default())]);
-        if matches!(handler, Handler::Nobody) {
+        let nothing = || Source::local(done());
+        if matches!(handler, Handler::Nobody | Handler::Named(_)) {
             return Ok(nothing());
         }
         let session = Arc::clone(record.session());
-        let case = Case { context: &context, client: &session.client, lexed: &lexed };
-        let decided = Judge { generation, schemas: &self.schemas }.decide(case).await;
-        record.describe(case, decided.as_ref().ok());
-        let decision = decided?;
-        let plan = Arc::clone(decision.plan.as_ref().map_err(Clone::clone)?);
+        let mut plan = self.judge(generation, record, &context, &lexed).await?;
+        if let (Handler::Engine, Mode::Execute(params), true) =
+            (&handler, &mode, plan.binds_parameters)
+        {
+            // A value may matter to the judgement, so it is the bound text that is judged.
+            lexed = reader(generation, &session, &context).bind(&lexed, params)?;
+            plan = Box::pin(self.judge(generation, record, &context, &lexed)).await?;
+            mode = Mode::Query;
+        }
 
         let answerer = Answerer { generation, session: &session, context: &context, plan: &plan };
         match handler {
             Handler::Engine => {
-                let job = Job { session, context, plan, lexed, mode };
-                Ok(Source::Engine(Execution::start(job, record.kills_seen())?))
+                if plan.analysis.class == Class::Session && lacks_autocommit(context.lexing.dialect)
+                {
+                    // These engines cannot prepare such a statement, and it has no columns.
+                    if matches!(mode, Mode::Prepare) {
+                        return Ok(nothing());
+                    }
+                    let (dialect, kind) = (context.lexing.dialect, plan.analysis.kind);
+                    if let Some(events) = transactions::answer(&session, dialect, kind)? {
+                        return Ok(Source::local(events));
+                    }
+                }
+                let job = Job { session, id: record.id(), context, plan, lexed: Some(lexed), mode };
+                Ok(Source::Engine(Execution::start(job)?))
             }
-            Handler::Nobody => Ok(nothing()),
+            Handler::Nobody | Handler::Named(_) => Ok(nothing()),
             _ if matches!(mode, Mode::Prepare) => Ok(nothing()),
             Handler::Local(local) => {
                 let keeps_diagnostics = crate::local::reads_diagnostics(&local);
@@ -194,8 +288,8 @@ impl Statement {
 
 pub(crate) fn reader<'a>(
     generation: &'a Generation,
-    session: &Session,
+    session: &'a Shared,
     context: &Context,
 ) -> Reader<'a> {
-    Reader { generation, lexing: context.lexing, client_dialect: session.shared.dialect }
+    Reader { generation, session, lexing: context.lexing }
 }

@@ -2,11 +2,13 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use lakegate_cluster::Sealer;
 use lakegate_engines::Pool;
 use lakegate_host::{Chain, Host};
 use lakegate_model::{Error, ErrorKind, Result};
 
 use crate::audit::Audit;
+use crate::catalogs::serves;
 use crate::decisions::Decisions;
 use crate::{ConfigError, GatewayConfig, LimitsConfig, Place, PrivilegeGrant};
 
@@ -20,6 +22,7 @@ pub struct Generation {
     /// Kept here so that no decision outlives the rules that made it.
     pub(crate) decisions: Decisions,
     pub(crate) audit: Option<Arc<Audit>>,
+    pub(crate) sealer: Sealer,
 }
 
 impl Generation {
@@ -46,12 +49,22 @@ impl Generation {
             place: Place::Plugin(error.index),
             message: error.message,
         })?;
+        let sealer = match (&config.cluster, previous) {
+            (Some(cluster), _) => Sealer::new(cluster, base),
+            // A reload must not void the tickets that are out.
+            (None, Some(previous)) => Ok(previous.sealer.clone()),
+            (None, None) => Sealer::random(),
+        };
+        let sealer = sealer
+            .map_err(|error| ConfigError { place: Place::Cluster, message: error.message })?;
+        let secret_file = config.cluster.as_ref().and_then(|cluster| cluster.file(base));
         let audit = config.audit.as_ref().map(|audit| Audit::open(audit, base)).transpose();
         let pool_files = config.pools.values().flat_map(|pool| pool.files(base));
         Ok(Self {
             pools,
-            files: pool_files.chain(chain.files().iter().cloned()).collect(),
+            files: pool_files.chain(chain.files().iter().cloned()).chain(secret_file).collect(),
             chain,
+            sealer,
             privileges: config.privileges.clone(),
             limits: config.limits.clone(),
             decisions: Decisions::new(config.limits.decision_cache.as_u64()),
@@ -83,10 +96,16 @@ impl Generation {
             .ok_or_else(|| Error::new(ErrorKind::Invalid, format!("there is no pool `{name}`")))
     }
 
+    pub(crate) fn check_catalog(&self, name: &str) -> Result<()> {
+        if self.pools().any(|pool| serves(pool, name)) {
+            return Ok(());
+        }
+        Err(Error::new(ErrorKind::Invalid, format!("no pool serves the catalog {name}")))
+    }
+
     /// The pools that have a catalog, with `home` first if it is one.
     pub(crate) fn pools_with(&self, catalog: &str, home: &str) -> Vec<&Arc<Pool>> {
-        let mut pools: Vec<_> =
-            self.pools().filter(|pool| pool.catalogs().contains_key(catalog)).collect();
+        let mut pools: Vec<_> = self.pools().filter(|pool| serves(pool, catalog)).collect();
         pools.sort_by_key(|pool| pool.name() != home);
         pools
     }

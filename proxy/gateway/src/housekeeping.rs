@@ -1,15 +1,18 @@
-//! Answers what MySQL clients send to set up and to browse, for an engine that is not MySQL.
+//! Answers what MySQL and Hive clients send to set up and to browse, for an engine of another kind.
 
 use lakegate_model::{
-    Column, DataType, Error, ErrorKind, Event, Location, Lookup, Result, Settings, Sql,
-    Transaction, Value, Work,
+    Column, DataType, Dialect, Error, ErrorKind, Event, Location, Lookup, Result, Settings, Sql,
+    TableName, Transaction, Value, Work,
 };
 use lakegate_sql::{Asked, Housekeeping};
 
+use crate::browse::Listed;
 use crate::errors;
+use crate::like::is_like;
 use crate::local::{Answerer, done, result};
 use crate::schemas::look_up;
 use crate::state::AUTOCOMMIT;
+use crate::transactions::{Autocommit, lacks_autocommit};
 
 /// Clients choose their queries by version, so this is one whose housekeeping is answered here.
 const VERSION: &str = "8.4.0-lakegate";
@@ -44,10 +47,23 @@ const NUMBER_VARIABLES: &[(&str, i64)] = &[
     ("wait_timeout", 28_800),
 ];
 
+/// How the names begin of further variables that MySQL's drivers and tools set.
+const FAMILIES: &str = "autocommit character_set_ collation_ foreign_key_ group_concat_ \
+    information_schema_ innodb_ max_execution_time max_statement_time net_ session_track_ sql_ \
+    unique_checks";
+
+pub(crate) fn is_mysql_variable(name: &str) -> bool {
+    TEXT_VARIABLES.iter().any(|(known, _)| *known == name)
+        || NUMBER_VARIABLES.iter().any(|(known, _)| *known == name)
+        || FAMILIES.split(' ').any(|start| name.starts_with(start))
+}
+
 impl Answerer<'_> {
     pub async fn keep_house(&self, chore: Housekeeping) -> Result<Vec<Event>> {
+        let is_hive = self.session.dialect == Some(Dialect::Spark);
         match chore {
             Housekeeping::Select(items) => self.select(items),
+            Housekeeping::Set(assignments) if is_hive => self.set_substitutions(assignments),
             Housekeeping::Set(assignments) => self.set(assignments).await,
             Housekeeping::ShowVariables { like } => {
                 let show = |(name, value): (String, Value)| vec![name.into(), as_text(value)];
@@ -55,23 +71,29 @@ impl Answerer<'_> {
                 Ok(listing(&["Variable_name", "Value"], rows, like))
             }
             Housekeeping::ShowDatabases { like } => {
-                let catalog = Location::new(&self.context.location.catalog, "");
-                Ok(listing(&["Database"], self.look_up(Lookup::Schemas(catalog)).await?, like))
+                let label = if is_hive { "database_name" } else { "Database" };
+                Ok(listing(&[label], self.databases().await?, like))
             }
             Housekeeping::ShowTables { from, full, like } => {
                 let location = self.complete(from);
                 if location.schema.is_empty() {
                     return Err(errors::no_database());
                 }
-                let label = format!("Tables_in_{}", location.schema);
+                let label = match is_hive {
+                    true => "tab_name".to_owned(),
+                    false => format!("Tables_in_{}", location.schema),
+                };
                 let labels = if full { &[&*label, "Table_type"][..] } else { &[&*label] };
                 Ok(listing(labels, self.look_up(Lookup::Tables(location)).await?, like))
             }
             Housekeeping::Describe(written) => {
-                let table = self.plan.tables.first().map_or(written, |judged| judged.name.clone());
+                let table = self.plan.tables.first().map_or(&written, |judged| &judged.name);
                 let mut rows = self.look_up(Lookup::Columns(table.clone())).await?;
+                if is_hive {
+                    return describe_for_hive(&written, rows);
+                }
                 if rows.is_empty() {
-                    return Err(errors::no_such_table(&table));
+                    return Err(errors::no_such_table(table));
                 }
                 for row in &mut rows {
                     let default = row.pop().unwrap_or(Value::Null);
@@ -83,6 +105,30 @@ impl Answerer<'_> {
                 Err(Error::new(ErrorKind::Internal, "a transaction is the engine's to begin"))
             }
         }
+    }
+
+    /// With no current catalog, those of the home pool's catalogs, as `USE` takes them.
+    async fn databases(&self) -> Result<Vec<Vec<Value>>> {
+        let catalog = &self.context.location.catalog;
+        let catalogs = self.generation.named_pool(&self.context.home)?.catalogs();
+        if !catalog.is_empty() || catalogs.is_empty() {
+            return self.look_up(Lookup::Schemas(Location::new(catalog, ""))).await;
+        }
+        let catalogs = catalogs.keys().map(|name| Listed::catalog(name)).collect();
+        let schemas = self.browser().descend(catalogs, None).await?;
+        Ok(schemas.iter().map(|schema| vec![schema.name.to_string().into()]).collect())
+    }
+
+    /// Hive's settings mean nothing to another engine, and can only be read back as `${name}`.
+    fn set_substitutions(&self, assignments: Vec<(String, Option<Value>)>) -> Result<Vec<Event>> {
+        let (mut state, most) =
+            (self.session.state.lock(), self.generation.limits.max_session_text);
+        for (name, value) in assignments {
+            if let Some(Value::Text(text)) = value.map(as_text) {
+                state.substitutions.insert(&name, text, most)?;
+            }
+        }
+        Ok(done())
     }
 
     fn select(&self, items: Vec<(String, Asked)>) -> Result<Vec<Event>> {
@@ -145,7 +191,18 @@ impl Answerer<'_> {
         };
         if let Some(mut commit) = commit {
             while commit.next().await?.is_some() {}
-            self.session.state.lock().set_transaction(home.name(), Transaction::None);
+            let mut state = self.session.state.lock();
+            state.set_transaction(home.name(), Transaction::None);
+            state.join(home.name(), None);
+        }
+        if lacks_autocommit(home.dialect()) {
+            let autocommit = &mut self.session.state.lock().autocommit;
+            match (is_on, *autocommit) {
+                (true, _) => *autocommit = Autocommit::On,
+                (false, Autocommit::On) => *autocommit = Autocommit::Off,
+                (false, _) => {}
+            }
+            return Ok(());
         }
         let setting = Settings::from([(AUTOCOMMIT.to_owned(), i64::from(is_on).into())]);
         self.session.state.lock().assign(home.name(), &setting)
@@ -171,7 +228,8 @@ impl Answerer<'_> {
 
     async fn look_up(&self, lookup: Lookup) -> Result<Vec<Vec<Value>>> {
         let timeout = self.generation.limits.lookup_timeout;
-        look_up(&self.plan.attempts[0].pool, &self.session.identity.user, lookup, timeout).await
+        let pool = self.plan.pool_for(self.generation, self.context, &lookup);
+        look_up(pool, &self.session.identity.user, lookup, timeout).await
     }
 }
 
@@ -200,58 +258,40 @@ fn as_text(value: Value) -> Value {
 
 /// The rows whose first column matches `like`, cut to as many columns as there are labels.
 fn listing(labels: &[&str], mut rows: Vec<Vec<Value>>, like: Option<String>) -> Vec<Event> {
-    if let Some(pattern) = like {
-        let name = |row: &[Value]| row.first().and_then(Value::as_text).map(str::to_lowercase);
-        rows.retain(|row| name(row).is_some_and(|name| is_like(&name, &pattern.to_lowercase())));
-    }
+    rows.retain(|row| {
+        is_like(row.first().and_then(Value::as_text).unwrap_or_default(), like.as_deref())
+    });
     rows.iter_mut().for_each(|row| row.truncate(labels.len()));
     result(labels.iter().map(|label| Column::new(*label, DataType::TEXT)), rows)
 }
 
-/// SQL's `LIKE`, in time proportional to the product of the lengths.
-fn is_like(name: &str, pattern: &str) -> bool {
-    let name: Vec<char> = name.chars().collect();
-    // Whether the pattern so far matches the first `i` characters.
-    let mut matches = vec![false; name.len() + 1];
-    matches[0] = true;
-    let mut pattern = pattern.chars();
-    while let Some(symbol) = pattern.next() {
-        if symbol == '%' {
-            (1..matches.len()).for_each(|i| matches[i] |= matches[i - 1]);
-            continue;
-        }
-        let wanted = match symbol {
-            '_' => None,
-            '\\' => pattern.next().or(Some('\\')),
-            plain => Some(plain),
-        };
-        for i in (1..matches.len()).rev() {
-            matches[i] = matches[i - 1] && wanted.is_none_or(|wanted| wanted == name[i - 1]);
-        }
-        matches[0] = false;
+fn describe_for_hive(written: &TableName, mut rows: Vec<Vec<Value>>) -> Result<Vec<Event>> {
+    if rows.is_empty() {
+        // PyHive tells a missing table by these words.
+        let message = format!("SemanticException [Error 10001]: Table not found {written}");
+        return Err(Error { message, engine_code: Some(10001), ..errors::no_such_table(written) });
     }
-    matches[name.len()]
+    for row in &mut rows {
+        if let [_, Value::Text(spelling), comment, ..] = &mut row[..] {
+            (*spelling, *comment) = (hive_type(spelling), "".into());
+        }
+    }
+    Ok(listing(&["col_name", "data_type", "comment"], rows, None))
 }
 
-#[cfg(test)]
-mod tests {
-    use super::is_like;
-
-    #[test]
-    fn patterns_match_as_in_sql() {
-        let cases = [
-            ("emp", "emp", true),
-            ("emp", "em", false),
-            ("emp", "%", true),
-            ("", "%", true),
-            ("emp", "e%p", true),
-            ("emp", "%x%", false),
-            ("sql_mode", "sql_m_de", true),
-            ("sqlxmode", r"sql\_mode", false),
-            ("東京", "_京", true),
-        ];
-        for (name, pattern, want) in cases {
-            assert_eq!(is_like(name, pattern), want, "{name} LIKE {pattern}");
-        }
+/// Hive's name for a type, by which its clients choose their own.
+fn hive_type(spelling: &str) -> String {
+    match DataType::parse(spelling) {
+        DataType::Integer => "int".to_owned(),
+        DataType::Real => "float".to_owned(),
+        DataType::Binary => "binary".to_owned(),
+        DataType::Timestamp { .. } => "timestamp".to_owned(),
+        DataType::Decimal { precision: 39.., .. }
+        | DataType::Varchar { length: None }
+        | DataType::Null
+        | DataType::Time { .. }
+        | DataType::Json
+        | DataType::Other(_) => "string".to_owned(),
+        alike => alike.to_string(),
     }
 }

@@ -4,20 +4,26 @@ use std::sync::Arc;
 
 use lakegate_host::SessionChoice;
 use lakegate_model::{
-    Column, DataType, Error, ErrorKind, Event, Location, Outcome, Result, Schema, SessionChange,
-    Severity, Transaction, Value, Warning,
+    Column, DataType, Dialect, Error, ErrorKind, Event, Location, Outcome, Result, Schema,
+    SessionChange, Severity, Transaction, Value, Warning,
 };
 use lakegate_sql::Local;
 
+use crate::browse::Browser;
 use crate::decisions::Context;
 use crate::plan::Plan;
+use crate::reading::{Handler, Reading};
+use crate::record::Record;
 use crate::session::Shared;
 use crate::{Generation, errors};
+
+pub(crate) const HIVE_DEFAULT_SCHEMA: &str = "default";
+const POOL_SETTING: &str = "lakegate.pool";
 
 /// Gives the whole answer to a statement that the chain has allowed.
 pub(crate) struct Answerer<'a> {
     pub generation: &'a Generation,
-    pub session: &'a Shared,
+    pub session: &'a Arc<Shared>,
     pub context: &'a Context,
     pub plan: &'a Plan,
 }
@@ -30,6 +36,20 @@ impl Answerer<'_> {
             Local::Kill { id, scope } => {
                 self.session.gateway.sessions.kill(&self.session.identity, id, scope)?;
                 Ok(done())
+            }
+            Local::KillQuery(id) => {
+                self.session.gateway.kill_query(&self.session.identity, &id).await?;
+                Ok(changed([], "CALL"))
+            }
+            Local::SetVariable { name, value } => {
+                let most = self.generation.limits.max_session_text;
+                self.session.state.lock().substitutions.insert(&name, value, most)?;
+                Ok(changed([], "SET SESSION"))
+            }
+            Local::ShowCatalogs { like } => {
+                let browser = self.browser();
+                let rows = browser.catalog_names(like.as_deref()).map(|name| vec![name.into()]);
+                Ok(result([Column::new("Catalog", DataType::TEXT)], rows.collect()))
             }
             Local::ShowWarnings { errors_only, offset, limit } => {
                 let state = self.session.state.lock();
@@ -56,6 +76,10 @@ impl Answerer<'_> {
         }
     }
 
+    pub fn browser(&self) -> Browser<'_> {
+        Browser { generation: self.generation, session: self.session }
+    }
+
     /// Completes a schema's name from the session.
     pub fn complete(&self, mut location: Location) -> Location {
         let here = &self.context.location;
@@ -69,6 +93,17 @@ impl Answerer<'_> {
     }
 
     async fn move_to(&self, written: Location) -> Result<Vec<Event>> {
+        let location = if written.schema.is_empty() {
+            self.generation.check_catalog(&written.catalog)?;
+            written
+        } else {
+            self.find_schema(written).await?
+        };
+        self.session.state.lock().move_to(location.clone());
+        Ok(changed([SessionChange::Location(location)], "USE"))
+    }
+
+    async fn find_schema(&self, written: Location) -> Result<Location> {
         let location = self.complete(written.clone());
         let (schemas, user) = (&self.session.gateway.schemas, &self.session.identity.user);
         let mut exists = Ok(false);
@@ -81,29 +116,64 @@ impl Answerer<'_> {
         if !exists? {
             return Err(errors::unknown_database(written));
         }
-        self.session.state.lock().move_to(location.clone());
-        Ok(vec![Event::Changed(SessionChange::Location(location)), Event::End(Outcome::default())])
+        Ok(location)
     }
 
     async fn move_home(&self, pool: Option<String>) -> Result<Vec<Event>> {
-        let Shared { gateway, identity, client, state, .. } = self.session;
+        let Shared { gateway, identity, client, state, .. } = &**self.session;
         if state.lock().status().transaction != Transaction::None {
             let message = "the pool cannot be changed while a transaction is open";
             return Err(Error::new(ErrorKind::Unsupported, message));
         }
+        let name = POOL_SETTING.to_owned();
+        let (setting, update_type) = match &pool {
+            Some(pool) => {
+                (SessionChange::Setting { name, value: pool.as_str().into() }, "SET SESSION")
+            }
+            None => (SessionChange::SettingCleared(name), "RESET SESSION"),
+        };
         let pool = pool.unwrap_or_else(|| state.lock().first_home().to_owned());
         let asked =
             SessionChoice { pool: Some(pool.clone()), location: self.context.location.clone() };
         let chosen = self.generation.chain.open_session(identity, client, asked).await?;
         if let Some(other) = chosen.pool.filter(|chosen| *chosen != pool) {
-            let message = format!("pool `{pool}` denied: a plugin keeps this session on `{other}`");
-            return Err(Error::new(ErrorKind::Denied, message));
+            return Err(kept_elsewhere(&pool, &other));
         }
         let home = self.generation.named_pool(&pool)?;
         gateway.profile(&pool).await;
-        state.lock().move_home(home)?;
-        Ok(done())
+        let mut state = state.lock();
+        state.move_home(home)?;
+        let moved =
+            Some(state.context().location.clone()).filter(|it| *it != self.context.location);
+        Ok(changed([setting].into_iter().chain(moved.map(SessionChange::Location)), update_type))
     }
+}
+
+pub(crate) fn kept_elsewhere(asked: &str, chosen: &str) -> Error {
+    let message = format!("pool `{asked}` denied: a plugin keeps this session on `{chosen}`");
+    Error::new(ErrorKind::Denied, message)
+}
+
+/// Hive's drivers open with `USE default`, which most other engines do not have.
+pub(crate) fn is_unasked_use(record: &Record, reading: &Reading) -> bool {
+    let Handler::Local(local) = &reading.handler else { return false };
+    record.session().dialect == Some(Dialect::Spark)
+        && record.id().sequence <= 1
+        && matches!(&**local, Local::Use(it) if it.schema == HIVE_DEFAULT_SCHEMA)
+}
+
+pub(crate) fn warned(code: u32, message: String) -> Vec<Event> {
+    let warnings = vec![Warning { severity: Severity::Warning, code, message }];
+    vec![Event::End(Outcome { warning_count: 1, warnings, ..Outcome::default() })]
+}
+
+/// Success, with Trino's word for what was done.
+pub(crate) fn changed(
+    changes: impl IntoIterator<Item = SessionChange>,
+    update_type: &str,
+) -> Vec<Event> {
+    let outcome = Outcome { update_type: Some(update_type.to_owned()), ..Outcome::default() };
+    changes.into_iter().map(Event::Changed).chain([Event::End(outcome)]).collect()
 }
 
 /// Whether a statement shows the last one's diagnostics, and so must leave them as they are.

@@ -1,15 +1,23 @@
 //! From a greeting to an open session.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use lakegate_engines::Profile;
 use lakegate_host::SessionChoice;
-use lakegate_model::{AffectedRows, Client, Dialect, Identity, Location, Login, Result, Settings};
+use lakegate_model::{
+    AffectedRows, Client, Dialect, Error, Identity, Location, Login, Result, Settings,
+};
+use lakegate_sql::{Lexing, Privilege};
 
+use crate::local::{HIVE_DEFAULT_SCHEMA, kept_elsewhere};
 use crate::reading::parse_database;
+use crate::record::Record;
+use crate::session::Shared;
 use crate::state::{Origin, State};
-use crate::{Gateway, Generation, Request, Session, metrics};
+use crate::transactions::Joined;
+use crate::{Gateway, Generation, Request, Session, metrics, privileges};
 
 /// A login goes on without the engine's profile after this long, so a dead pool delays it little.
 const PROFILE_PATIENCE: Duration = Duration::from_secs(1);
@@ -23,9 +31,21 @@ pub struct Opening {
     pub dialect: Option<Dialect>,
     /// The listener's pool.
     pub pool: String,
+    /// The pool that the client wants instead. The login fails if a plugin chooses another.
+    pub asked_pool: Option<String>,
+    /// Whom a service says that it acts for. The login fails unless a plugin allows that.
+    pub end_user: Option<String>,
     pub database: Database,
-    /// Settings for engines of that dialect.
+    /// Settings for engines of that dialect. They need the privileges that `SET` would.
     pub settings: Settings,
+    /// [`SessionState::client`](lakegate_model::SessionState::client), for the same engines.
+    pub hints: BTreeMap<String, String>,
+    /// What `${name}` stands for.
+    pub variables: BTreeMap<String, String>,
+    /// Statements by name, as if from `PREPARE`.
+    pub prepared: BTreeMap<String, String>,
+    /// From [`Session::sealed_transaction`]. It decides the home pool.
+    pub transaction: Option<String>,
     pub affected_rows: AffectedRows,
 }
 
@@ -33,8 +53,71 @@ pub enum Database {
     None,
     /// `schema` or `catalog.schema`. It is judged, and must exist.
     Checked(String),
-    /// Taken as given, by a session that only explains.
+    /// Likewise, from a protocol that names the two apart.
+    Named(Location),
+    /// Taken as given. The tables that it completes are judged all the same.
     Assumed(Location),
+}
+
+impl Opening {
+    /// One that asks for nothing.
+    pub fn new(id: u32, client: Client, dialect: Option<Dialect>, pool: String) -> Self {
+        Self {
+            id,
+            client,
+            dialect,
+            pool,
+            asked_pool: None,
+            end_user: None,
+            database: Database::None,
+            settings: Settings::new(),
+            hints: BTreeMap::new(),
+            variables: BTreeMap::new(),
+            prepared: BTreeMap::new(),
+            transaction: None,
+            affected_rows: AffectedRows::default(),
+        }
+    }
+
+    /// Hive's drivers ask for `default` when their user has named no schema.
+    fn wants_any_schema(&self) -> bool {
+        self.dialect == Some(Dialect::Spark)
+            && matches!(&self.database, Database::Named(it) if it.schema == HIVE_DEFAULT_SCHEMA)
+    }
+
+    fn location(&self, generation: &Generation) -> Location {
+        match &self.database {
+            Database::None => Location::default(),
+            Database::Checked(name) => parse_database(generation, name),
+            Database::Named(named) if self.wants_any_schema() => Location::new(&named.catalog, ""),
+            Database::Named(named) if named.catalog.is_empty() => {
+                parse_database(generation, &named.schema)
+            }
+            Database::Named(location) | Database::Assumed(location) => location.clone(),
+        }
+    }
+
+    /// Checks the settings as `SET` would. Hive's are variables too, and some are nothing else.
+    fn vet_settings(&mut self, generation: &Generation, identity: &Identity) -> Result<()> {
+        let Some(dialect @ (Dialect::Spark | Dialect::Trino)) = self.dialect else { return Ok(()) };
+        if dialect == Dialect::Spark {
+            for (name, value) in &self.settings {
+                if let Some(text) = value.as_text() {
+                    self.variables.entry(name.clone()).or_insert_with(|| text.to_owned());
+                }
+            }
+            self.settings
+                .retain(|name, _| name.contains('.') && !name.starts_with("hive.server2."));
+        }
+        for (name, value) in &self.settings {
+            Lexing::new(dialect).with_setting(name, value)?;
+            let needed = Privilege::for_setting(dialect, name);
+            privileges::check(&generation.privileges, identity, needed.as_slice()).map_err(
+                |error| Error { message: format!("cannot set {name}: {}", error.message), ..error },
+            )?;
+        }
+        Ok(())
+    }
 }
 
 impl Gateway {
@@ -63,43 +146,86 @@ impl Gateway {
         }
     }
 
-    pub async fn open(self: &Arc<Self>, identity: Identity, opening: Opening) -> Result<Session> {
-        let Opening { id, client, dialect, pool, database, settings, affected_rows } = opening;
+    pub async fn open(
+        self: &Arc<Self>,
+        mut identity: Identity,
+        mut opening: Opening,
+    ) -> Result<Session> {
         let generation = self.generation();
-        let location = match &database {
-            Database::None => Location::default(),
-            Database::Checked(name) => parse_database(&generation, name),
-            Database::Assumed(location) => location.clone(),
-        };
-        let asked = SessionChoice { pool: Some(home_for(&generation, &pool, &location)), location };
-        let chosen = generation.chain.open_session(&identity, &client, asked.clone()).await?;
-        let home = match chosen.pool {
-            Some(home) if Some(&home) != asked.pool.as_ref() => home,
-            _ => home_for(&generation, &pool, &chosen.location),
-        };
-
+        if let Some(end_user) = &opening.end_user {
+            let impersonating = generation.chain.impersonate(&identity, &opening.client, end_user);
+            identity = Box::pin(impersonating).await?;
+        }
+        opening.vet_settings(&generation, &identity)?;
+        let sealed = opening.transaction.as_deref();
+        let joined = sealed.map(|it| Joined::open(&generation, &identity, it)).transpose()?;
+        if let Some(joined) = &joined {
+            opening.asked_pool = Some(joined.pool.clone());
+        }
+        let (home, mut location) = choose_home(&generation, &identity, &opening).await?;
         self.profile(&home).await;
+
+        let wants_any_schema = opening.wants_any_schema();
+        let Opening { id, client, dialect, database, settings, hints, affected_rows, .. } = opening;
         let home_pool = generation.named_pool(&home)?;
-        let origin = Origin { home, dialect, settings, affected_rows };
+        let origin = Origin { home, dialect, settings, hints, affected_rows };
         let mut state = State::new(identity, home_pool, origin)?;
-        let mut location = chosen.location;
+        let most = generation.limits.max_session_text;
+        for (name, text) in opening.variables {
+            state.substitutions.insert(&name, text, most)?;
+        }
+        for (name, text) in opening.prepared {
+            state.prepared.insert(&name, text, most)?;
+        }
+        if let Some(Joined { pool, transaction }) = joined {
+            state.join(&pool, Some(transaction));
+        }
         if location.catalog.is_empty() {
             location.catalog.clone_from(&state.context().location.catalog);
+        } else if matches!(database, Database::Named(_)) {
+            generation.check_catalog(&location.catalog)?;
         }
         let unchecked_schema = match database {
-            Database::Checked(_) => Some(std::mem::take(&mut location.schema)),
-            Database::None | Database::Assumed(_) => None,
+            Database::Checked(_) | Database::Named(_) => std::mem::take(&mut location.schema),
+            Database::None | Database::Assumed(_) => String::new(),
         };
         state.move_to(location);
 
-        let session = Session::new(Arc::clone(self), id, client, dialect, state);
-        if let Some(schema) = unchecked_schema {
-            let mut running = Box::pin(self.run(&session, Request::Use(schema))).await?;
+        let shared = Arc::new(Shared::new(Arc::clone(self), id, client, dialect, state));
+        let check = || Record::begin_check(&shared, &generation);
+        let (record, schema) = match (database, unchecked_schema) {
+            (Database::Checked(_), schema) => (Some(Record::begin(&shared, &generation)), schema),
+            (_, schema) if !schema.is_empty() => (Some(check()), schema),
+            _ => (wants_any_schema.then(check), HIVE_DEFAULT_SCHEMA.to_owned()),
+        };
+        if let Some(record) = record {
+            let running = self.run_recorded(&generation, record, Request::Use(schema));
+            let mut running = Box::pin(running).await?;
             while running.next().await?.is_some() {}
         }
-        self.sessions.insert(id, &session.shared.control);
-        Ok(session)
+        self.sessions.insert(id, &shared.control);
+        Ok(Session { shared })
     }
+}
+
+/// Where the session begins, once the plugins have had their say.
+async fn choose_home(
+    generation: &Generation,
+    identity: &Identity,
+    opening: &Opening,
+) -> Result<(String, Location)> {
+    let location = opening.location(generation);
+    let usual = |location: &Location| home_for(generation, &opening.pool, location);
+    let pool = opening.asked_pool.clone().unwrap_or_else(|| usual(&location));
+    let asked = SessionChoice { pool: Some(pool.clone()), location };
+    let chosen = generation.chain.open_session(identity, &opening.client, asked).await?;
+    let home = match (chosen.pool.filter(|chosen| *chosen != pool), &opening.asked_pool) {
+        (Some(other), Some(_)) => return Err(kept_elsewhere(&pool, &other)),
+        (Some(other), None) => other,
+        (None, Some(_)) => pool,
+        (None, None) => usual(&chosen.location),
+    };
+    Ok((home, chosen.location))
 }
 
 /// The listener's pool, unless the session begins in a catalog that only one other pool serves.

@@ -5,19 +5,20 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use lakegate_model::{Bounds, Chunk, Error, ErrorKind, Limit, OnExceed, Severity, Warning};
 use lakegate_sql::Class;
+use serde::{Deserialize, Serialize};
 
 /// MySQL's general code: no specific one means the same on every server.
 const TRUNCATION_CODE: u32 = 1105;
 
 /// The tightest of a statement's limits on one pool.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Caps {
     rows: Option<Cap<u64>>,
     bytes: Option<Cap<u64>>,
     time: Option<Cap<Duration>>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 struct Cap<T> {
     most: T,
     on_exceed: OnExceed,
@@ -25,7 +26,7 @@ struct Cap<T> {
 }
 
 /// What a statement has sent so far.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Usage {
     pub rows: u64,
     pub bytes: u64,

@@ -5,10 +5,11 @@ use std::sync::{Arc, OnceLock};
 use bytes::Bytes;
 use lakegate_engines::Pool;
 use lakegate_host::Ruling;
-use lakegate_model::{Error, ErrorKind, Location, Result, TableName};
+use lakegate_model::{Dialect, Error, ErrorKind, Location, Lookup, Result, TableName};
 use lakegate_sql::{Analysis, Class, Lexed, Lexing, SessionValues, TableEdit, Target, Template};
 
 use crate::Generation;
+use crate::catalogs::{SYSTEM, serves};
 use crate::decisions::Context;
 use crate::meter::Caps;
 
@@ -17,6 +18,10 @@ pub(crate) struct Plan {
     pub tables: Vec<TableEdit>,
     /// In order, and never empty. The next is tried only if the statement reached no engine.
     pub attempts: Vec<Attempt>,
+    /// The logical catalog that it is about, for an engine's catalog that has several names.
+    pub catalog: String,
+    /// An engine that it may reach takes no parameters, so they must be put into the text.
+    pub binds_parameters: bool,
 }
 
 pub(crate) struct Attempt {
@@ -36,7 +41,7 @@ impl Plan {
         if let Some(missing) = ruling.tables.iter().find(|table| is_guarded_and_missing(table)) {
             return Err(crate::errors::no_such_table(&missing.name));
         }
-        let attempts = choose_pools(generation, context, &analysis, &ruling)?
+        let attempts: Vec<_> = choose_pools(generation, context, &analysis, &ruling)?
             .into_iter()
             .map(|pool| Attempt {
                 caps: Caps::new(&ruling.limits, pool.name(), analysis.class),
@@ -44,7 +49,36 @@ impl Plan {
                 template: OnceLock::new(),
             })
             .collect();
-        Ok(Self { analysis, tables: ruling.tables, attempts })
+        let named = (ruling.tables.iter().map(|table| &table.name.catalog))
+            .chain(analysis.schemas.iter().map(|schema| &schema.name.catalog))
+            .find(|catalog| !catalog.is_empty() && *catalog != SYSTEM);
+        let catalog = named.unwrap_or(&context.location.catalog).clone();
+        let binds_parameters = (attempts.iter())
+            .any(|attempt| matches!(attempt.pool.dialect(), Dialect::Spark | Dialect::Trino));
+        Ok(Self { analysis, tables: ruling.tables, attempts, catalog, binds_parameters })
+    }
+
+    /// What is left of a plan once its statement is on an engine.
+    pub fn resumed(analysis: Analysis, pool: &Arc<Pool>, caps: Caps, catalog: String) -> Self {
+        let attempts = vec![Attempt { pool: Arc::clone(pool), caps, template: OnceLock::new() }];
+        let analysis = Arc::new(analysis);
+        Self { analysis, tables: Vec::new(), attempts, catalog, binds_parameters: false }
+    }
+
+    /// The pool to answer a lookup in the statement's place.
+    pub fn pool_for<'a>(
+        &'a self,
+        generation: &'a Generation,
+        context: &Context,
+        lookup: &Lookup,
+    ) -> &'a Arc<Pool> {
+        let (Lookup::Schemas(Location { catalog, .. })
+        | Lookup::Tables(Location { catalog, .. })
+        | Lookup::Columns(TableName { catalog, .. })) = lookup;
+        (self.attempts.iter().map(|attempt| &attempt.pool))
+            .chain(generation.pools_with(catalog, &context.home))
+            .find(|pool| serves(pool, catalog))
+            .unwrap_or(&self.attempts[0].pool)
     }
 
     /// The text for the engine of `attempt`, whose connection reads it under `lexing`.
@@ -73,11 +107,7 @@ impl Plan {
 
 /// Where a pool's connection stands for a session: nowhere, if the pool lacks the session's catalog.
 pub(crate) fn location_on(pool: &Pool, location: &Location) -> Location {
-    if pool.catalogs().contains_key(&location.catalog) {
-        location.clone()
-    } else {
-        Location::default()
-    }
+    if serves(pool, &location.catalog) { location.clone() } else { Location::default() }
 }
 
 /// Without its columns, a table cannot be masked or filtered, and one of that name may yet appear.
@@ -101,7 +131,7 @@ fn choose_pools<'a>(
         object.catalog.clone_from(&context.location.catalog);
     }
     let has_all = |pool: &&Arc<Pool>| {
-        let has = |catalog: &str| catalog.is_empty() || pool.catalogs().contains_key(catalog);
+        let has = |catalog: &str| catalog.is_empty() || serves(pool, catalog);
         objects.iter().all(|object| has(&object.catalog))
     };
 
@@ -114,7 +144,14 @@ fn choose_pools<'a>(
             format!("pool `{}` does not serve", context.home),
         ),
         _ if ruling.route.is_empty() => {
-            let found = std::iter::once(home).chain(generation.pools()).find(has_all);
+            // Any Trino has `system`, but it is meant to tell of the pool that the session uses.
+            let is_anchored = objects.iter().any(|object| object.catalog != SYSTEM);
+            let is_meant = |pool: &&Arc<Pool>| {
+                let catalog = &context.location.catalog;
+                is_anchored || serves(pool, catalog) || pool.catalogs().contains_key(SYSTEM)
+            };
+            let others = generation.pools().filter(is_meant);
+            let found = std::iter::once(home).chain(others).find(has_all);
             (found.into_iter().collect(), "no one pool serves".to_owned())
         }
         _ => {

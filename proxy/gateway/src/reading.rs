@@ -1,9 +1,11 @@
 //! Lexes a request's text, and tells what is for an engine from what the gateway answers.
 
 use bytes::Bytes;
-use lakegate_model::{Dialect, Error, ErrorKind, Location, Result};
-use lakegate_sql::{Housekeeping, Lexed, Lexing, Local, lex};
+use lakegate_model::{Dialect, Error, ErrorKind, Location, Params, Result};
+use lakegate_sql::{Housekeeping, Indirect, Lexed, Lexing, Local, Source, lex};
 
+use crate::housekeeping::is_mysql_variable;
+use crate::session::Shared;
 use crate::{Generation, errors};
 
 /// One statement.
@@ -18,20 +20,49 @@ pub(crate) enum Handler {
     Engine,
     Local(Box<Local>),
     Housekeeping(Box<Housekeeping>),
+    /// About a named prepared statement. An `EXECUTE` is read as the text that it stands for.
+    Named(Box<Indirect>),
     /// Only comments, which succeed and do nothing.
     Nobody,
 }
 
 pub(crate) struct Reader<'a> {
     pub generation: &'a Generation,
+    pub session: &'a Shared,
     pub lexing: Lexing,
-    /// The dialect of the client's protocol, if it has one.
-    pub client_dialect: Option<Dialect>,
 }
 
 impl Reader<'_> {
     /// The first statement, and the text after it.
     pub fn first(&self, text: Bytes) -> Result<(Reading, Option<Bytes>)> {
+        match self.read(text)? {
+            (Reading { handler: Handler::Named(statement), lexed }, rest) => {
+                Ok((self.resolve(lexed, *statement)?, rest))
+            }
+            read => Ok(read),
+        }
+    }
+
+    pub fn only(&self, text: Bytes) -> Result<Reading> {
+        alone(self.first(text)?)
+    }
+
+    /// The text that another statement stands for, which may not stand for a third.
+    pub fn direct(&self, text: Bytes) -> Result<Reading> {
+        let reading = alone(self.read(text)?)?;
+        if matches!(reading.handler, Handler::Named(_)) {
+            let message = "PREPARE, EXECUTE and their like cannot be nested";
+            return Err(Error::new(ErrorKind::Unreadable, message));
+        }
+        Ok(reading)
+    }
+
+    /// The statement for an engine that has no parameters.
+    pub fn bind(&self, lexed: &Lexed, params: &Params) -> Result<Lexed> {
+        self.lex_bound(lakegate_sql::bind_values(lexed, &lakegate_wire::params(params)?)?, lexed)
+    }
+
+    fn check_size(&self, text: &[u8]) -> Result<()> {
         let most = self.generation.limits.max_statement;
         if text.len() as u64 > most.as_u64() {
             let message = format!(
@@ -41,29 +72,78 @@ impl Reader<'_> {
             );
             return Err(Error::new(ErrorKind::TooLarge, message));
         }
+        Ok(())
+    }
+
+    fn read(&self, mut text: Bytes) -> Result<(Reading, Option<Bytes>)> {
+        self.check_size(&text)?;
+        let (home, client) = (self.lexing.dialect, self.session.dialect);
+        if client == Some(Dialect::Spark) {
+            text = self.substitute(text)?;
+        }
         if text.trim_ascii().is_empty() {
             return Err(errors::empty_query());
         }
-        if let Some(read) = self.foreign_housekeeping(&text)? {
+        if let Some(client) = client.filter(|client| *client != home)
+            && let Some(read) = self.in_clients_dialect(&text, client)?
+        {
             return Ok(read);
         }
+        match (client == Some(Dialect::Spark), home == Dialect::Spark) {
+            (true, false) => lakegate_sql::splits_alike(&text, self.lexing)?,
+            // Only now, so that the arguments of a Trino client's `EXECUTE` stay as they are.
+            (false, true) => text = self.substitute(text)?,
+            _ => {}
+        }
         let (lexed, rest) = lex(text, self.lexing)?;
-        let reading = match Local::read(&lexed)? {
-            Some(local) => self.local(lexed, local)?,
-            None if lexed.tokens().is_empty() => Reading { lexed, handler: Handler::Nobody },
-            None => Reading { lexed, handler: Handler::Engine },
-        };
-        Ok((reading, rest))
+        Ok((self.classify(lexed)?, rest))
     }
 
-    pub fn only(&self, text: Bytes) -> Result<Reading> {
-        match self.first(text)? {
-            (reading, None) => Ok(reading),
-            (_, Some(_)) => Err(Error::new(
-                ErrorKind::Unreadable,
-                "the text has several statements, where only one may be sent",
-            )),
+    /// Spark would do this itself, after the text was judged.
+    fn substitute(&self, text: Bytes) -> Result<Bytes> {
+        if !text.contains(&b'$') {
+            return Ok(text);
         }
+        let variables = self.session.state.lock().all_substitutions();
+        let text = lakegate_sql::substitute(text, &variables)?;
+        self.check_size(&text).map(|()| text)
+    }
+
+    fn classify(&self, lexed: Lexed) -> Result<Reading> {
+        if let Some(local) = Local::read(&lexed)? {
+            return self.local(lexed, local);
+        }
+        let handler = match Indirect::read(&lexed)? {
+            Some(statement) => Handler::Named(Box::new(statement)),
+            None if lexed.tokens().is_empty() => Handler::Nobody,
+            None => Handler::Engine,
+        };
+        Ok(Reading { lexed, handler })
+    }
+
+    /// Puts the text that an `EXECUTE` stands for in its place.
+    fn resolve(&self, lexed: Lexed, statement: Indirect) -> Result<Reading> {
+        let Indirect::Execute { source, arguments } = statement else {
+            return Ok(Reading { lexed, handler: Handler::Named(Box::new(statement)) });
+        };
+        let text = match source {
+            Source::Named(name) => self.prepared(&name)?,
+            Source::Immediate(text) => text,
+        };
+        let inner = self.direct(text)?;
+        if arguments.is_empty() && lakegate_sql::parameter_count(&inner.lexed) == 0 {
+            return Ok(inner);
+        }
+        let bound = lakegate_sql::bind_text(&inner.lexed, &arguments)?;
+        match inner.handler {
+            Handler::Engine => self.classify(self.lex_bound(bound, &inner.lexed)?),
+            _ => Err(Error::new(ErrorKind::Unsupported, "this statement takes no parameters")),
+        }
+    }
+
+    fn lex_bound(&self, text: Bytes, unbound: &Lexed) -> Result<Lexed> {
+        self.check_size(&text)?;
+        alone(lex(text, unbound.lexing())?)
     }
 
     /// A protocol's own way to change schema is judged as the `USE` that it stands for.
@@ -97,26 +177,45 @@ impl Reader<'_> {
         }
     }
 
-    /// A MySQL client keeps house in MySQL, whatever its user writes.
-    fn foreign_housekeeping(&self, text: &Bytes) -> Result<Option<(Reading, Option<Bytes>)>> {
-        if self.client_dialect != Some(Dialect::Mysql) || self.lexing.dialect == Dialect::Mysql {
-            return Ok(None);
-        }
-        let Ok((lexed, rest)) = lex(text.clone(), Lexing::new(Dialect::Mysql)) else {
-            return Ok(None);
-        };
-        // What is wrong in MySQL's lexing may be right in the pool's, which is tried next.
+    /// A driver keeps house in its protocol's dialect, whatever its user writes.
+    fn in_clients_dialect(
+        &self,
+        text: &Bytes,
+        client: Dialect,
+    ) -> Result<Option<(Reading, Option<Bytes>)>> {
+        let Ok((lexed, rest)) = lex(text.clone(), Lexing::new(client)) else { return Ok(None) };
+        // What is wrong in the client's lexing may be right in the pool's, which is tried next.
         if let Ok(Some(local)) = Local::read(&lexed) {
             return Ok(Some((self.local(lexed, local)?, rest)));
         }
-        let reading = match Housekeeping::read(&lexed) {
-            None => return Ok(None),
-            Some(Housekeeping::Begin) if self.lexing.dialect != Dialect::Sqlite => return Ok(None),
-            Some(Housekeeping::Begin) => self.for_engine("BEGIN")?,
-            Some(chore) => Reading { lexed, handler: Handler::Housekeeping(Box::new(chore)) },
+        if client == Dialect::Trino
+            && let Ok(Some(statement)) = Indirect::read(&lexed)
+        {
+            let handler = Handler::Named(Box::new(statement));
+            return Ok(Some((Reading { lexed, handler }, rest)));
+        }
+        let reading = match (Housekeeping::read(&lexed), self.lexing.dialect) {
+            (Some(Housekeeping::Begin), Dialect::Sqlite) => self.for_engine("BEGIN")?,
+            (Some(Housekeeping::Begin), _) => self.for_engine("START TRANSACTION")?,
+            // Trino's `SET SESSION x = y` is good MySQL too.
+            (Some(Housekeeping::Set(assignments)), Dialect::Trino)
+                if lexed.is_keyword(1, "SESSION")
+                    && !assignments.iter().any(|(name, _)| is_mysql_variable(name)) =>
+            {
+                return Ok(None);
+            }
+            (Some(chore), _) if client != Dialect::Trino => {
+                Reading { lexed, handler: Handler::Housekeeping(Box::new(chore)) }
+            }
+            _ => return Ok(None),
         };
         Ok(Some((reading, rest)))
     }
+}
+
+fn alone<T>((statement, rest): (T, Option<Bytes>)) -> Result<T> {
+    let message = "the text has several statements, where only one may be sent";
+    rest.map_or(Ok(statement), |_| Err(Error::new(ErrorKind::Unreadable, message)))
 }
 
 /// `catalog.schema` if what precedes the first dot is a catalog, and else a schema.

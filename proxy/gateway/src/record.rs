@@ -1,28 +1,43 @@
 //! The books of one statement: its id, and its entries in the diagnostics, metrics and audit log.
 
+use std::net::IpAddr;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
 use lakegate_engines::Pool;
 use lakegate_model::{Error, ErrorKind, Outcome, QueryId, Result};
+use lakegate_sql::Lexed;
+use serde::{Deserialize, Serialize};
 
 use crate::audit::{Audit, Ending, Entry, Subject};
-use crate::decisions::{Case, Context};
+use crate::decisions::Context;
 use crate::judge::Decision;
 use crate::meter::Usage;
 use crate::session::Shared;
-use crate::{Generation, Session, metrics};
+use crate::{Generation, metrics};
+
+/// A ticket travels in a URL. A longer subject is only in the line that the handover writes.
+const MAX_CARRIED_SUBJECT: usize = 1024;
 
 /// Closed exactly once: by an outcome, by an error, or as cancelled when it is dropped.
 pub(crate) struct Record {
     id: QueryId,
     session: Arc<Shared>,
-    /// Counted from here, so that a `KILL` during judgement is not missed.
-    kills_seen: u64,
     trail: Option<Trail>,
     purpose: Purpose,
+    /// When it began, if an earlier request began it.
+    relayed_since: Option<SystemTime>,
     is_closed: bool,
     pub usage: Usage,
+}
+
+/// What a ticket carries of a record.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Handover {
+    id: QueryId,
+    began: SystemTime,
+    pub address: Option<IpAddr>,
+    subject: Option<Arc<str>>,
 }
 
 /// What only the audit log needs.
@@ -39,18 +54,42 @@ enum Purpose {
     Prepare,
     /// Such as `SHOW WARNINGS`, which must not replace what it shows.
     ReadDiagnostics,
+    /// Part of a login. Only its failure is recorded.
+    Check,
 }
 
 impl Record {
-    pub fn begin(session: &Session, generation: &Generation) -> Self {
-        let session = Arc::clone(&session.shared);
+    /// From here on a `KILL` reaches the statement, even during its judgement.
+    pub fn begin(session: &Arc<Shared>, generation: &Generation) -> Self {
+        Self::new(session, generation, session.next_query_id())
+    }
+
+    /// For a check that is part of a login, and so takes no number of the session's statements.
+    pub fn begin_check(session: &Arc<Shared>, generation: &Generation) -> Self {
+        let id = QueryId { session: session.control.tag, sequence: 0 };
+        let mut record = Self::new(session, generation, id);
+        record.purpose = Purpose::Check;
+        record
+    }
+
+    pub fn take_over(session: &Arc<Shared>, generation: &Generation, handover: Handover) -> Self {
+        let mut record = Self::new(session, generation, handover.id);
+        record.relayed_since = Some(handover.began);
+        if let Some(trail) = &mut record.trail {
+            trail.subject = handover.subject;
+        }
+        record
+    }
+
+    fn new(session: &Arc<Shared>, generation: &Generation, id: QueryId) -> Self {
+        session.control.enter(id.sequence);
         let trail = |audit| Trail { audit, began: Instant::now(), subject: None, pool: None };
         Self {
-            id: session.next_query_id(),
-            kills_seen: session.control.query_kills(),
-            session,
+            id,
+            session: Arc::clone(session),
             trail: generation.audit.clone().map(trail),
             purpose: Purpose::Run,
+            relayed_since: None,
             is_closed: false,
             usage: Usage::default(),
         }
@@ -69,24 +108,24 @@ impl Record {
         &self.session
     }
 
-    pub fn kills_seen(&self) -> u64 {
-        self.kills_seen
+    pub fn id(&self) -> QueryId {
+        self.id
     }
 
     /// Checks what must hold for any statement, cached or not, and gives its context.
     pub fn admit(&self) -> Result<Arc<Context>> {
-        self.session.check_expiry()?;
+        self.session.check_standing()?;
         if let Some(trail) = &self.trail {
             trail.audit.check()?;
         }
         Ok(Arc::clone(self.session.state.lock().context()))
     }
 
-    pub fn describe(&mut self, case: Case<'_>, decision: Option<&Arc<Decision>>) {
+    pub fn describe(&mut self, context: &Context, lexed: &Lexed, decision: Option<&Arc<Decision>>) {
         if let Some(trail) = &mut self.trail {
             trail.subject = Some(match decision {
-                Some(decision) => decision.subject.fields(case.context, Some(case.lexed)),
-                None => Subject::default().fields(case.context, Some(case.lexed)),
+                Some(decision) => decision.subject.fields(context, Some(lexed)),
+                None => Subject::default().fields(context, Some(lexed)),
             });
         }
     }
@@ -106,6 +145,7 @@ impl Record {
 
     pub fn finish(&mut self, outcome: &Outcome) {
         let ending = match self.purpose {
+            Purpose::Check => return self.dismiss(),
             Purpose::Prepare => Ending::Prepared,
             _ if outcome.truncated => Ending::Truncated,
             _ => Ending::Finished,
@@ -125,29 +165,80 @@ impl Record {
         error.with_query_id(self.id)
     }
 
+    /// Records a failure that the client is not to suffer.
+    pub fn forgive(&mut self, error: &Error) {
+        if self.purpose != Purpose::Check {
+            self.fail(error.clone());
+        }
+    }
+
+    /// What another request needs to close this record. The first handover has a line of its own,
+    /// or a client could leave no trace by never asking for the last page.
+    pub fn handover(&self) -> Handover {
+        if self.relayed_since.is_none() {
+            self.write(Ending::Relayed, 0, None);
+        }
+        let subject = self.trail.as_ref().and_then(|trail| trail.subject.clone());
+        let elapsed = self.trail.as_ref().map(|trail| trail.began.elapsed()).unwrap_or_default();
+        Handover {
+            id: self.id,
+            began: self.relayed_since.unwrap_or_else(|| SystemTime::now() - elapsed),
+            address: self.session.client.address,
+            subject: subject.filter(|subject| subject.len() <= MAX_CARRIED_SUBJECT),
+        }
+    }
+
+    /// Closes it without a word.
+    pub fn dismiss(&mut self) {
+        self.is_closed = true;
+        self.session.control.leave(self.id.sequence);
+    }
+
     fn close(&mut self, ending: Ending, affected_rows: u64, error: Option<&Error>) {
-        if std::mem::replace(&mut self.is_closed, true) {
+        if self.is_closed {
+            return;
+        }
+        self.dismiss();
+        let relayed = &self.session.gateway.relayed;
+        // An engine that refuses an old ticket's page goes on with the query.
+        let is_stale = || error.is_some_and(|error| error.kind == ErrorKind::NoSuchHandle);
+        if self.relayed_since.is_some()
+            && (is_stale() || !relayed.note_end(self.id, ending, self.usage))
+        {
             return;
         }
         let metrics = metrics::get();
         match ending {
-            Ending::Prepared => {}
+            Ending::Prepared | Ending::Relayed => {}
             Ending::Finished => metrics.finished.inc(),
             Ending::Truncated => metrics.truncated.inc(),
             Ending::Denied => metrics.denied.inc(),
             Ending::Cancelled => metrics.cancelled.inc(),
             Ending::Failed => metrics.failed.inc(),
         }
-        let Some(Trail { audit, began, subject, pool }) = self.trail.take() else { return };
-        let unread = || Subject::default().fields(self.session.state.lock().context(), None);
+        self.write(ending, affected_rows, error);
+        self.trail = None;
+    }
+
+    fn write(&self, ending: Ending, affected_rows: u64, error: Option<&Error>) {
+        let Some(Trail { audit, began, subject, pool }) = &self.trail else { return };
+        let unread;
+        let subject = match subject {
+            Some(subject) => subject,
+            None => {
+                unread = Subject::default().fields(self.session.state.lock().context(), None);
+                &unread
+            }
+        };
+        let since_relay = |began: SystemTime| began.elapsed().unwrap_or_default();
         audit.note_statement(&Entry {
             id: self.id,
             client: &self.session.client,
-            subject: &subject.unwrap_or_else(unread),
+            subject,
             pool: pool.as_deref().map(Pool::name),
             usage: self.usage,
             affected_rows,
-            elapsed: began.elapsed(),
+            elapsed: self.relayed_since.map_or_else(|| began.elapsed(), since_relay),
             ending,
             error,
         });

@@ -2,13 +2,16 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::task::{Context, Poll};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
 
 use futures_util::task::AtomicWaker;
-use lakegate_model::{Error, ErrorKind, Identity, Result};
+use lakegate_model::{Error, ErrorKind, Identity, QueryId, Result};
 use lakegate_sql::KillScope;
 use parking_lot::Mutex;
+
+use crate::owner::Owner;
 
 /// Some clients read an id as a signed 32-bit number.
 const LAST_ID: u32 = i32::MAX as u32;
@@ -20,16 +23,32 @@ pub(crate) struct Registry(Mutex<Sessions>);
 struct Sessions {
     last_id: u32,
     open: HashMap<u32, Arc<Control>>,
+    by_tag: HashMap<u64, Arc<Control>>,
 }
 
 /// What another session may do to this one: raise a flag, which the owner's own task acts on.
 pub(crate) struct Control {
-    owner: Arc<Identity>,
-    /// A statement is killed if this moves while it runs, so a late `KILL` cannot hit the next one.
-    query_kills: AtomicU64,
-    query_waker: AtomicWaker,
+    pub owner: Owner,
+    /// The session's part of its query ids.
+    pub tag: u64,
+    /// Only these can be killed, so a late `KILL` cannot hit the next statement.
+    statements: Mutex<Vec<Underway>>,
     is_killed: AtomicBool,
     connection_waker: AtomicWaker,
+}
+
+struct Underway {
+    sequence: u64,
+    interrupt: Option<Interrupt>,
+    waker: Waker,
+}
+
+/// Why a statement is to stop, other than for a limit.
+#[derive(Clone, Copy)]
+pub(crate) enum Interrupt {
+    Killed,
+    /// The client's own timeout.
+    TimedOut(Duration),
 }
 
 impl Registry {
@@ -44,12 +63,15 @@ impl Registry {
     }
 
     pub fn insert(&self, id: u32, control: &Arc<Control>) {
-        self.0.lock().open.insert(id, Arc::clone(control));
+        let mut sessions = self.0.lock();
+        sessions.open.insert(id, Arc::clone(control));
+        sessions.by_tag.insert(control.tag, Arc::clone(control));
     }
 
     /// A change of user gives the id to a new session, which the old one's end must leave alone.
     pub fn remove(&self, id: u32, control: &Arc<Control>) {
         let mut sessions = self.0.lock();
+        sessions.by_tag.remove(&control.tag);
         if sessions.open.get(&id).is_some_and(|listed| Arc::ptr_eq(listed, control)) {
             sessions.open.remove(&id);
         }
@@ -59,12 +81,19 @@ impl Registry {
         self.0.lock().open.len()
     }
 
+    /// The session in which a statement is under way.
+    pub fn running(&self, id: QueryId) -> Option<Arc<Control>> {
+        let control = Arc::clone(self.0.lock().by_tag.get(&id.session)?);
+        let is_underway = control.statements.lock().iter().any(|it| it.sequence == id.sequence);
+        is_underway.then_some(control)
+    }
+
     pub fn kill(&self, caller: &Identity, id: u64, scope: KillScope) -> Result<()> {
         let control = u32::try_from(id).ok().and_then(|id| self.0.lock().open.get(&id).cloned());
         let Some(control) = control else {
             return Err(Error::new(ErrorKind::NoSuchHandle, format!("Unknown thread id: {id}")));
         };
-        if (&control.owner.principal, &control.owner.user) != (&caller.principal, &caller.user) {
+        if control.owner != Owner::of(caller) {
             return Err(Error::new(
                 ErrorKind::NotOwner,
                 format!("You are not owner of thread {id}"),
@@ -74,35 +103,74 @@ impl Registry {
             control.is_killed.store(true, Ordering::Release);
             control.connection_waker.wake();
         }
-        control.query_kills.fetch_add(1, Ordering::AcqRel);
-        control.query_waker.wake();
+        control.statements.lock().iter_mut().for_each(|it| it.stop(Interrupt::Killed));
         Ok(())
     }
 }
 
 impl Control {
-    pub fn new(owner: Arc<Identity>) -> Self {
+    pub fn new(owner: &Identity) -> Self {
         Self {
-            owner,
-            query_kills: AtomicU64::new(0),
-            query_waker: AtomicWaker::new(),
+            owner: Owner::of(owner),
+            tag: rand::random(),
+            statements: Mutex::default(),
             is_killed: AtomicBool::new(false),
             connection_waker: AtomicWaker::new(),
         }
     }
 
-    pub fn query_kills(&self) -> u64 {
-        self.query_kills.load(Ordering::Acquire)
+    pub fn enter(&self, sequence: u64) {
+        let mut statements = self.statements.lock();
+        // Most sessions run one at a time, and there may be very many sessions.
+        statements.reserve_exact(1);
+        statements.push(Underway { sequence, interrupt: None, waker: Waker::noop().clone() });
     }
 
-    /// Ready once there have been more kills than the `seen` at a statement's start.
-    pub fn poll_query_killed(&self, seen: u64, cx: &mut Context<'_>) -> Poll<()> {
-        self.query_waker.register(cx.waker());
-        if self.query_kills() == seen { Poll::Pending } else { Poll::Ready(()) }
+    pub fn leave(&self, sequence: u64) {
+        self.statements.lock().retain(|it| it.sequence != sequence);
+    }
+
+    pub fn interrupt(&self, sequence: u64, why: Interrupt) {
+        if let Some(it) = self.statements.lock().iter_mut().find(|it| it.sequence == sequence) {
+            it.stop(why);
+        }
+    }
+
+    pub fn poll_interrupt(&self, sequence: u64, cx: &mut Context<'_>) -> Poll<Interrupt> {
+        let mut statements = self.statements.lock();
+        let Some(it) = statements.iter_mut().find(|it| it.sequence == sequence) else {
+            return Poll::Pending;
+        };
+        it.waker.clone_from(cx.waker());
+        it.interrupt.map_or(Poll::Pending, Poll::Ready)
+    }
+
+    pub fn is_killed(&self) -> bool {
+        self.is_killed.load(Ordering::Acquire)
     }
 
     pub fn poll_killed(&self, cx: &mut Context<'_>) -> Poll<()> {
         self.connection_waker.register(cx.waker());
-        if self.is_killed.load(Ordering::Acquire) { Poll::Ready(()) } else { Poll::Pending }
+        if self.is_killed() { Poll::Ready(()) } else { Poll::Pending }
+    }
+}
+
+impl Underway {
+    fn stop(&mut self, why: Interrupt) {
+        self.interrupt.get_or_insert(why);
+        self.waker.wake_by_ref();
+    }
+}
+
+impl Interrupt {
+    pub fn error(self) -> Error {
+        match self {
+            Self::Killed => Error::new(ErrorKind::Cancelled, "Query execution was interrupted"),
+            Self::TimedOut(timeout) => {
+                let timeout = humantime::format_duration(timeout);
+                let message = format!("the statement exceeded its timeout of {timeout}");
+                Error::new(ErrorKind::TimedOut, message)
+            }
+        }
     }
 }

@@ -1,11 +1,13 @@
 use std::future::poll_fn;
+use std::mem;
 use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
-use lakegate_model::{Event, Result};
+use lakegate_model::{Error, ErrorKind, Event, QueryId, Result};
 
 use crate::execution::Execution;
 use crate::record::Record;
+use crate::ticket;
 
 /// A statement on its way back to the client. Dropping it stops the statement.
 ///
@@ -35,6 +37,10 @@ impl Running {
         Self { source, record, rest, result_rows: None }
     }
 
+    pub fn id(&self) -> QueryId {
+        self.record.id()
+    }
+
     /// The next event, or `None` after the last `End` or an error.
     pub fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Result<Option<Event>>> {
         let next = match &mut self.source {
@@ -46,11 +52,7 @@ impl Running {
         };
         Poll::Ready(match next {
             Ok(event) => Ok(Some(self.pass(event))),
-            Err(error) => {
-                self.release();
-                self.rest = None;
-                Err(self.record.fail(error))
-            }
+            Err(error) => Err(self.fail(error)),
         })
     }
 
@@ -69,6 +71,57 @@ impl Running {
     /// None remain after an error.
     pub fn rest(&mut self) -> Option<Bytes> {
         self.rest.take()
+    }
+
+    /// Whether it can be [detached](Self::detach) between its engine's pages.
+    pub fn is_resumable(&self) -> bool {
+        matches!(&self.source, Source::Engine(execution) if execution.is_resumable())
+    }
+
+    /// Whether it is between two pages now, and has given out all of the last.
+    pub fn at_bookmark(&self) -> bool {
+        matches!(&self.source, Source::Engine(execution) if execution.bookmark().is_some())
+    }
+
+    /// Lets go of the query at a bookmark, and gives a URL-safe ticket for
+    /// [`Gateway::resume`](crate::Gateway::resume). If this fails, the query is cancelled.
+    pub fn detach(mut self) -> Result<String> {
+        self.note_execution();
+        let standing = match &self.source {
+            Source::Engine(execution) => execution.standing(),
+            Source::Local(_) => None,
+        };
+        let ticket = standing
+            .ok_or_else(|| Error::new(ErrorKind::Internal, "the query is not between two pages"))
+            .and_then(|standing| ticket::issue(&self.record, standing))
+            .map_err(|error| self.fail(error))?;
+        self.record.dismiss();
+        if let Source::Engine(execution) = mem::replace(&mut self.source, Source::local(Vec::new()))
+        {
+            execution.detach();
+        }
+        Ok(ticket)
+    }
+
+    /// As [`Session::sealed_transaction`](crate::Session::sealed_transaction), also when resumed.
+    pub fn sealed_transaction(&self) -> Option<String> {
+        self.record.session().sealed_transaction()
+    }
+
+    /// Like [`watch`](Self::watch), and ready once no more rows will come.
+    pub(crate) fn poll_stopping(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        self.watch(cx);
+        match &self.source {
+            Source::Engine(execution) if !execution.is_stopping() => Poll::Pending,
+            _ => Poll::Ready(()),
+        }
+    }
+
+    /// Ends the statement, and returns the error as the client is to see it.
+    pub(crate) fn fail(&mut self, error: Error) -> Error {
+        self.release();
+        self.rest = None;
+        self.record.fail(error)
     }
 
     fn pass(&mut self, mut event: Event) -> Event {

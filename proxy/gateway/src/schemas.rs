@@ -6,21 +6,30 @@ use std::time::{Duration, Instant};
 
 use lakegate_engines::Pool;
 use lakegate_model::{
-    Column, DataType, Error, ErrorKind, Event, Location, Lookup, Result, Schema, SessionState,
-    TableName, Value, Work,
+    Column, DataType, Dialect, Error, ErrorKind, Event, Location, Lookup, Result, Schema,
+    SessionState, TableName, Value, Work,
 };
 use moka::sync::Cache;
 
 use crate::Generation;
+use crate::catalogs::engine_catalog;
 use crate::decisions::Context;
 
 const MAX_ENTRIES: u64 = 20_000;
 
 pub(crate) struct Schemas {
-    columns: Cache<(String, TableName), Known<Arc<Schema>>>,
+    columns: Cache<(Viewer, TableName), Known<Arc<Schema>>>,
     /// Schemas seen to exist, so that a login with a database costs no backend connection.
-    locations: Cache<(String, Location), Known<()>>,
+    locations: Cache<(Viewer, Location), Known<()>>,
     epoch: AtomicU64,
+}
+
+/// Whose view of a catalog an answer is.
+#[derive(PartialEq, Eq, Hash)]
+struct Viewer {
+    pool: String,
+    /// Only for an engine that may be told the user, and then shows each their own.
+    user: Option<String>,
 }
 
 /// A fact, and how long it holds.
@@ -71,7 +80,7 @@ impl Schemas {
         user: &str,
         table: &TableName,
     ) -> Result<Known<Arc<Schema>>> {
-        let key = (pool.name().to_owned(), table.clone());
+        let key = (Viewer::new(pool, user), table.clone());
         if let Some(known) = self.columns.get(&key).filter(|known| self.holds(known)) {
             return Ok(known);
         }
@@ -94,7 +103,7 @@ impl Schemas {
         user: &str,
         location: &Location,
     ) -> Result<bool> {
-        let key = (pool.name().to_owned(), location.clone());
+        let key = (Viewer::new(pool, user), location.clone());
         if self.locations.get(&key).is_some_and(|known| self.holds(&known)) {
             return Ok(true);
         }
@@ -113,7 +122,14 @@ impl Schemas {
     }
 }
 
-fn column(row: &[Value]) -> Result<Column> {
+impl Viewer {
+    fn new(pool: &Pool, user: &str) -> Self {
+        let may_differ = matches!(pool.dialect(), Dialect::Spark | Dialect::Trino);
+        Self { pool: pool.name().to_owned(), user: may_differ.then(|| user.to_owned()) }
+    }
+}
+
+pub(crate) fn column(row: &[Value]) -> Result<Column> {
     match row {
         [Value::Text(name), Value::Text(data_type), nullable, ..] => Ok(Column {
             name: name.clone(),
@@ -139,7 +155,7 @@ pub(crate) async fn look_up(
     let (Lookup::Schemas(Location { catalog, .. })
     | Lookup::Tables(Location { catalog, .. })
     | Lookup::Columns(TableName { catalog, .. })) = &mut lookup;
-    *catalog = pool.catalogs().get(catalog).cloned().unwrap_or_default();
+    *catalog = engine_catalog(pool, catalog).unwrap_or_default().to_owned();
 
     let collect = async {
         let settings = pool.profile().await?.settings.clone();

@@ -3,14 +3,17 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::task::{Context, Poll};
 use std::time::SystemTime;
 
-use lakegate_model::{Client, Dialect, Error, ErrorKind, Identity, QueryId, Result};
+use lakegate_model::{
+    Client, Delivery, Dialect, Error, ErrorKind, Identity, Location, QueryId, Result,
+};
 use parking_lot::Mutex;
 
 use crate::registry::Control;
 use crate::state::State;
 use crate::{Gateway, Status};
 
-/// A logged-in client. Dropping it ends the session, and gives its backend connections back.
+/// A logged-in client, which may run several statements at once. Dropping it ends the session, and
+/// gives its backend connections back.
 pub struct Session {
     pub(crate) shared: Arc<Shared>,
 }
@@ -27,33 +30,13 @@ pub(crate) struct Shared {
     pub account: String,
     pub control: Arc<Control>,
     pub state: Mutex<State>,
-    tag: u64,
     statements: AtomicU64,
 }
 
 impl Session {
-    pub(crate) fn new(
-        gateway: Arc<Gateway>,
-        id: u32,
-        client: Client,
-        dialect: Option<Dialect>,
-        state: State,
-    ) -> Self {
-        let identity = Arc::clone(&state.context().identity);
-        let host = client.address.map_or_else(|| "localhost".to_owned(), |ip| ip.to_string());
-        let shared = Shared {
-            gateway,
-            id,
-            client: Arc::new(client),
-            dialect,
-            account: format!("{}@{host}", identity.user),
-            control: Arc::new(Control::new(Arc::clone(&identity))),
-            identity,
-            state: Mutex::new(state),
-            tag: rand::random(),
-            statements: AtomicU64::new(0),
-        };
-        Self { shared: Arc::new(shared) }
+    /// What `KILL` names it by.
+    pub fn id(&self) -> u32 {
+        self.shared.id
     }
 
     pub fn identity(&self) -> &Arc<Identity> {
@@ -62,6 +45,30 @@ impl Session {
 
     pub fn status(&self) -> Status {
         self.shared.state.lock().status()
+    }
+
+    /// The current catalog and schema, in logical names.
+    pub fn location(&self) -> Location {
+        self.shared.state.lock().context().location.clone()
+    }
+
+    /// Whether a backend connection holds state for it that no other could take over.
+    pub fn is_pinned(&self) -> bool {
+        self.shared.state.lock().is_pinned()
+    }
+
+    /// The name and version of the home pool's engine. What is not known is empty.
+    pub fn product(&self) -> (String, String) {
+        let generation = self.shared.gateway.generation();
+        let home = generation.pool(&self.shared.state.lock().context().home);
+        let version = home.and_then(|home| Some(home.known_profile()?.version.clone()));
+        (home.map_or("", |home| home.product()).to_owned(), version.unwrap_or_default())
+    }
+
+    /// The engine's transaction that it is in, for the [`Opening`](crate::Opening) of a later
+    /// session in any process.
+    pub fn sealed_transaction(&self) -> Option<String> {
+        self.shared.sealed_transaction()
     }
 
     /// Forgets all but the user and the current schema, and rolls back any transaction.
@@ -82,11 +89,47 @@ impl Drop for Session {
 }
 
 impl Shared {
-    pub fn next_query_id(&self) -> QueryId {
-        QueryId { session: self.tag, sequence: self.statements.fetch_add(1, Ordering::Relaxed) + 1 }
+    pub fn new(
+        gateway: Arc<Gateway>,
+        id: u32,
+        client: Client,
+        dialect: Option<Dialect>,
+        state: State,
+    ) -> Self {
+        let identity = Arc::clone(&state.context().identity);
+        let host = client.address.map_or_else(|| "localhost".to_owned(), |ip| ip.to_string());
+        Self {
+            gateway,
+            id,
+            client: Arc::new(client),
+            dialect,
+            account: format!("{}@{host}", identity.user),
+            control: Arc::new(Control::new(&identity)),
+            identity,
+            state: Mutex::new(state),
+            statements: AtomicU64::new(0),
+        }
     }
 
-    pub fn check_expiry(&self) -> Result<()> {
+    pub fn next_query_id(&self) -> QueryId {
+        QueryId {
+            session: self.control.tag,
+            sequence: self.statements.fetch_add(1, Ordering::Relaxed) + 1,
+        }
+    }
+
+    pub fn sealed_transaction(&self) -> Option<String> {
+        let joined = self.state.lock().joined().cloned()?;
+        let sealed = joined.seal(&self.gateway.generation(), &self.identity);
+        sealed.inspect_err(|error| tracing::error!(%error, "a transaction has no id")).ok()
+    }
+
+    /// Whether it may still begin statements.
+    pub fn check_standing(&self) -> Result<()> {
+        if self.control.is_killed() {
+            let error = Error::new(ErrorKind::SessionLost, "the session was killed");
+            return Err(error.with_delivery(Delivery::NotSent));
+        }
         match self.identity.expires_at {
             Some(expiry) if expiry <= SystemTime::now() => {
                 Err(Error::new(ErrorKind::Unauthenticated, "the token has expired; log in again"))

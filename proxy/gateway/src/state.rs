@@ -1,20 +1,24 @@
 //! A session's state. The gateway's copy is the true one, and backend connections follow it.
 
+use std::collections::BTreeMap;
 use std::pin::Pin;
 use std::sync::Arc;
 
 use lakegate_engines::{Claim, Operation, Pool, Profile};
 use lakegate_model::{
-    AffectedRows, Dialect, Error, ErrorKind, Identity, Location, Result, SessionState, Settings,
-    Transaction, Value, Work,
+    AffectedRows, Dialect, EngineTransaction, Error, ErrorKind, Identity, Location, Result,
+    SessionState, Settings, Transaction, Value, Work,
 };
 use lakegate_sql::Lexing;
 use tokio::time::Sleep;
 
 use crate::Generation;
+use crate::catalogs::{engine_catalog, engine_settings, serves};
 use crate::decisions::Context;
 use crate::diagnostics::Diagnostics;
+use crate::named::Texts;
 use crate::plan::location_on;
+use crate::transactions::{Autocommit, Joined};
 
 pub(crate) const AUTOCOMMIT: &str = "autocommit";
 
@@ -27,16 +31,24 @@ pub(crate) struct State {
     client_settings: Settings,
     /// What the client has set that its engine has no notion of. It is only read back.
     pub variables: Settings,
+    /// What `${name}` stands for, besides the settings of a Spark home pool.
+    pub substitutions: Texts,
+    /// The statements of `PREPARE name FROM …`.
+    pub prepared: Texts,
+    pub autocommit: Autocommit,
+    joined: Option<Box<Joined>>,
     pub diagnostics: Diagnostics,
     /// Lent to each statement with a time limit. Moving a timer back is cheaper than making one.
     pub timer: Option<Pin<Box<Sleep>>>,
 }
 
 /// How the session began, which is what a reset returns to.
+#[derive(Default)]
 pub(crate) struct Origin {
     pub home: String,
     pub dialect: Option<Dialect>,
     pub settings: Settings,
+    pub hints: BTreeMap<String, String>,
     pub affected_rows: AffectedRows,
 }
 
@@ -76,10 +88,21 @@ impl State {
             client_settings: origin.settings.clone(),
             origin,
             variables: Settings::new(),
+            substitutions: Texts::default(),
+            prepared: Texts::default(),
+            autocommit: Autocommit::On,
+            joined: None,
             diagnostics: Diagnostics::default(),
             timer: None,
         };
         state.move_home(home)?;
+        Ok(state)
+    }
+
+    /// For the rest of one query, whose session was in an earlier request.
+    pub fn resumed(identity: Identity, pool: &Arc<Pool>, location: Location) -> Result<Self> {
+        let mut state = Self::new(identity, pool, Origin::default())?;
+        state.move_to(location);
         Ok(state)
     }
 
@@ -95,14 +118,29 @@ impl State {
         let home = self.position(&self.context.home).map(|home| &self.links[home].state.settings);
         let autocommit = home.and_then(|settings| settings.get(AUTOCOMMIT));
         let mut transactions = self.links.iter().map(|link| link.transaction);
+        let joined = if self.joined.is_some() { Transaction::Open } else { Transaction::None };
         Status {
-            autocommit: autocommit != Some(&Value::Integer(0)),
-            transaction: transactions.find(|open| *open != Transaction::None).unwrap_or_default(),
+            autocommit: autocommit != Some(&Value::Integer(0)) && self.autocommit == Autocommit::On,
+            transaction: transactions.find(|open| *open != Transaction::None).unwrap_or(joined),
             backslash_escapes: self.context.lexing.backslash_escapes(),
         }
     }
 
+    pub fn is_pinned(&self) -> bool {
+        self.links.iter().any(|link| link.claim.is_pinned())
+    }
+
+    /// All that `${name}` may name.
+    pub fn all_substitutions(&self) -> BTreeMap<String, String> {
+        let home = self.position(&self.context.home).map(|home| &self.links[home].assigned);
+        let settings = home.into_iter().flatten();
+        let mut all = self.substitutions.entries().clone();
+        all.extend(settings.filter_map(|(name, it)| Some((name.clone(), it.as_text()?.into()))));
+        all
+    }
+
     pub fn reset(&mut self, generation: &Generation) {
+        (self.substitutions, self.prepared, self.autocommit, self.joined) = Default::default();
         self.links.clear();
         self.variables.clear();
         self.client_settings.clone_from(&self.origin.settings);
@@ -124,9 +162,12 @@ impl State {
             (None, None) => apply(Lexing::new(home.dialect()), &self.client_settings_for(home))?,
         };
         let context = Arc::make_mut(&mut self.context);
+        if context.home != home.name() {
+            self.autocommit = Autocommit::On;
+        }
         home.name().clone_into(&mut context.home);
         context.lexing = lexing;
-        if !home.catalogs().contains_key(&context.location.catalog) {
+        if !serves(home, &context.location.catalog) {
             context.location = Location::new(default_catalog(home), "");
         }
         Ok(())
@@ -157,12 +198,15 @@ impl State {
         settings.extend(self.client_settings_for(pool));
         settings.extend(assigned.clone());
         let lexing = apply(profile.lexing, &settings)?;
+        let is_native = self.origin.dialect == Some(pool.dialect());
+        let joined = self.joined().filter(|joined| joined.pool == pool.name());
         let state = SessionState {
             user: self.context.identity.user.clone(),
             location: Location::default(),
             settings,
             affected_rows: self.origin.affected_rows,
-            ..SessionState::default()
+            transaction: joined.map(|joined| joined.transaction.clone()),
+            client: if is_native { self.origin.hints.clone() } else { BTreeMap::new() },
         };
         if pool.name() == self.context.home {
             Arc::make_mut(&mut self.context).lexing = lexing;
@@ -206,6 +250,46 @@ impl State {
         Ok(())
     }
 
+    /// Returns a setting to the engine's default. The client may know it by another name.
+    pub fn clear_setting(&mut self, pool: &str, name: &str, logical_name: &str) {
+        let Some(position) = self.position(pool) else { return };
+        let link = &mut self.links[position];
+        if self.origin.dialect == Some(link.pool.dialect()) {
+            self.client_settings.remove(logical_name);
+        }
+        self.substitutions.remove(logical_name);
+        link.assigned.remove(name);
+        let default = link.pool.known_profile().and_then(|it| it.settings.get(name).cloned());
+        link.replace_state(|state| {
+            state.settings.remove(name);
+            state.settings.extend(default.map(|value| (name.to_owned(), value)));
+        });
+    }
+
+    pub fn joined(&self) -> Option<&Joined> {
+        self.joined.as_deref()
+    }
+
+    /// Enters or leaves a transaction that no connection holds.
+    pub fn join(&mut self, pool: &str, transaction: Option<EngineTransaction>) {
+        if transaction.is_none() && self.joined().is_none_or(|joined| joined.pool != pool) {
+            return;
+        }
+        if let Some(position) = self.position(pool) {
+            let link = &mut self.links[position];
+            link.replace_state(|state| state.transaction.clone_from(&transaction));
+            link.transaction = Transaction::None;
+        }
+        self.joined =
+            transaction.map(|transaction| Box::new(Joined { pool: pool.to_owned(), transaction }));
+    }
+
+    pub fn note_write(&mut self) {
+        if self.autocommit == Autocommit::Off && self.joined.is_none() {
+            self.autocommit = Autocommit::OffAfterWrite;
+        }
+    }
+
     pub fn set_transaction(&mut self, pool: &str, transaction: Transaction) {
         if let Some(position) = self.position(pool) {
             self.links[position].transaction = transaction;
@@ -233,7 +317,7 @@ impl State {
 
     fn client_settings_for(&self, pool: &Pool) -> Settings {
         let is_native = self.origin.dialect == Some(pool.dialect());
-        if is_native { self.client_settings.clone() } else { Settings::new() }
+        if is_native { engine_settings(pool, &self.client_settings) } else { Settings::new() }
     }
 }
 
@@ -242,7 +326,7 @@ impl Link {
     pub fn start(&mut self, location: &Location, work: Work) -> Box<dyn Operation> {
         if self.location != *location {
             let Location { catalog, schema } = location_on(&self.pool, location);
-            let catalog = self.pool.catalogs().get(&catalog).cloned().unwrap_or_default();
+            let catalog = engine_catalog(&self.pool, &catalog).unwrap_or_default().to_owned();
             self.replace_state(|state| state.location = Location { catalog, schema });
             self.location.clone_from(location);
         }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use lakegate_gateway::{Database, Explanation, Gateway, Opening};
-use lakegate_model::{AffectedRows, Client, ErrorKind, Identity, Location, Settings};
+use lakegate_model::{Client, ErrorKind, Identity, Location};
 
 use crate::config::Config;
 use crate::setup;
@@ -62,14 +62,10 @@ pub async fn run(options: Options) -> Result<()> {
     };
     let location =
         Location::new(options.catalog.unwrap_or_default(), options.schema.unwrap_or_default());
+    let client = Client { protocol: "explain", address: options.address, source: None };
     let opening = Opening {
-        id: gateway.session_id(),
-        client: Client { protocol: "explain", address: options.address, source: None },
-        dialect: None,
-        pool,
         database: Database::Assumed(location),
-        settings: Settings::new(),
-        affected_rows: AffectedRows::default(),
+        ..Opening::new(gateway.session_id(), client, None, pool)
     };
     let explanation = match gateway.open(identity, opening).await {
         Ok(session) => gateway.explain(&session, options.sql.into()).await,

@@ -16,9 +16,10 @@ use lakegate_wire::mysql::{
 };
 use rand::RngExt;
 
-use super::errors::{Refusal, Stop};
-use super::link::{Limit, Link};
+use super::errors::Refusal;
+use super::link::Link;
 use super::{Frontend, key, reply};
+use crate::socket::{Limit, Stop};
 
 /// What the gateway passes for when its home pool is not MySQL, or is down.
 const DEFAULT_VERSION: &str = "8.4.0-lakegate";
@@ -152,10 +153,6 @@ impl<'a> Handshake<'a> {
         }
         let counts_matches = self.capabilities.contains(Capabilities::CLIENT_FOUND_ROWS);
         let opening = Opening {
-            id: self.id,
-            client,
-            dialect: Some(Dialect::Mysql),
-            pool: self.frontend.pool.clone(),
             database: if database.is_empty() {
                 Database::None
             } else {
@@ -167,6 +164,7 @@ impl<'a> Handshake<'a> {
             } else {
                 AffectedRows::Changed
             },
+            ..Opening::new(self.id, client, Some(Dialect::Mysql), self.frontend.pool.clone())
         };
         let session = self.frontend.gateway.open(identity, opening).await?;
         link.put(|out| OkPacket::new(reply::status(&session)).write(out, self.capabilities));

@@ -33,9 +33,11 @@ pub(crate) struct Entry<'a> {
     pub error: Option<&'a Error>,
 }
 
-#[derive(Clone, Copy, Serialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Ending {
+    /// Not yet an end: the client has been given a ticket.
+    Relayed,
     Prepared,
     Finished,
     Truncated,
@@ -90,7 +92,8 @@ impl Subject {
 
 impl Entry<'_> {
     pub fn write(&self, out: &mut Vec<u8>) -> io::Result<()> {
-        begin(out, "statement", self.id, self.client)?;
+        let event = if self.ending == Ending::Relayed { "relay" } else { "statement" };
+        begin(out, event, self.id, self.client)?;
         out.push(b',');
         out.extend_from_slice(self.subject.as_bytes());
         member(out, "pool", &self.pool)?;

@@ -32,6 +32,10 @@ impl Deadline {
         self.timer.as_mut().map_or(Poll::Pending, |timer| timer.as_mut().poll(cx))
     }
 
+    pub fn left(&self) -> Option<Duration> {
+        Some(self.timer.as_ref()?.deadline().saturating_duration_since(Instant::now()))
+    }
+
     pub fn take_timer(&mut self) -> Option<Timer> {
         self.timer.take()
     }

@@ -1,6 +1,7 @@
 //! Runs a plan on an engine: its attempts in turn, with the result counted against its limits.
 
 mod deadline;
+mod resume;
 mod stop;
 
 use std::collections::VecDeque;
@@ -11,13 +12,15 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use lakegate_engines::{Operation, Pool, Profile};
 use lakegate_model::{
-    Delivery, Error, ErrorKind, Event, Location, Params, Pin, Result, SessionChange, Settings, Sql,
-    Work,
+    Delivery, Dialect, Error, ErrorKind, Event, Location, Outcome, Params, Pin, QueryId, Result,
+    SessionChange, Settings, Sql, Work,
 };
 use lakegate_sql::{Class, Lexed};
 
 use self::deadline::Deadline;
+pub(crate) use self::resume::Standing;
 use self::stop::{Cause, Stop};
+use crate::catalogs::{Listing, logical_catalog, logical_setting, serves};
 use crate::decisions::Context;
 use crate::meter::Usage;
 use crate::plan::{Attempt, Plan};
@@ -29,7 +32,7 @@ pub(crate) struct Execution {
     attempt: usize,
     usage: Usage,
     deadline: Deadline,
-    kills_seen: u64,
+    listing: Option<Box<Listing>>,
     /// Whether the client has been given columns whose result has not ended.
     is_in_result: bool,
     /// Reported by the engine, and taken over together when the statement ends.
@@ -42,9 +45,11 @@ pub(crate) struct Execution {
 /// A judged statement.
 pub(crate) struct Job {
     pub session: Arc<Shared>,
+    pub id: QueryId,
     pub context: Arc<Context>,
     pub plan: Arc<Plan>,
-    pub lexed: Lexed,
+    /// None if an earlier request sent it.
+    pub lexed: Option<Lexed>,
     pub mode: Mode,
 }
 
@@ -62,21 +67,25 @@ enum Phase {
 }
 
 impl Execution {
-    pub fn start(job: Job, kills_seen: u64) -> Result<Self> {
-        let mut execution = Self {
+    pub fn start(job: Job) -> Result<Self> {
+        let mut execution = Self::new(job);
+        execution.begin_attempt(None)?;
+        Ok(execution)
+    }
+
+    fn new(job: Job) -> Self {
+        Self {
             phase: Phase::Over,
             job,
             attempt: 0,
             usage: Usage::default(),
             deadline: Deadline::default(),
-            kills_seen,
+            listing: None,
             is_in_result: false,
             assigned: Settings::new(),
             stop: None,
             outbox: VecDeque::new(),
-        };
-        execution.begin_attempt(None)?;
-        Ok(execution)
+        }
     }
 
     pub fn pool(&self) -> &Arc<Pool> {
@@ -85,6 +94,10 @@ impl Execution {
 
     pub fn usage(&self) -> Usage {
         self.usage
+    }
+
+    pub fn is_stopping(&self) -> bool {
+        self.stop.is_some()
     }
 
     /// Not to be polled after an error, or after an `End` with no more results.
@@ -108,7 +121,10 @@ impl Execution {
             match step.or_else(|error| self.fall_back(error).map(|()| None)) {
                 Ok(Some(event)) => return Poll::Ready(Ok(event)),
                 Ok(None) => {}
-                Err(error) => return Poll::Ready(self.take_over_settings().and(Err(error))),
+                Err(error) => {
+                    self.note_failure(&error);
+                    return Poll::Ready(self.take_over_settings().and(Err(error)));
+                }
             }
         }
     }
@@ -116,8 +132,9 @@ impl Execution {
     /// Notices a `KILL` or the deadline, and sees any stop through. It gives the client nothing.
     pub fn watch(&mut self, cx: &mut TaskContext<'_>) {
         if self.stop.is_none() {
-            if self.job.session.control.poll_query_killed(self.kills_seen, cx).is_ready() {
-                self.stop = Some(Stop::at_once(Cause::Killed));
+            let Job { session, id, .. } = &self.job;
+            if let Poll::Ready(interrupt) = session.control.poll_interrupt(id.sequence, cx) {
+                self.stop = Some(Stop::at_once(Cause::Interrupt(interrupt)));
             } else if self.deadline.poll(cx).is_ready() {
                 self.stop = self.current().caps.time_breach().map(Cause::Breach).map(Stop::at_once);
             }
@@ -132,7 +149,9 @@ impl Execution {
     }
 
     fn begin_attempt(&mut self, profile: Option<&Profile>) -> Result<()> {
-        let Job { session, context, plan, lexed, mode } = &self.job;
+        let Job { session, context, plan, lexed: Some(lexed), mode, .. } = &self.job else {
+            return Err(Error::new(ErrorKind::Internal, "a resumed query cannot be sent again"));
+        };
         let attempt = &plan.attempts[self.attempt];
         let mut state = session.state.lock();
         self.deadline.set(attempt.caps.time(), &mut state.timer);
@@ -140,6 +159,7 @@ impl Execution {
         let runs = !matches!(mode, Mode::Prepare);
         if runs && plan.analysis.class == Class::Write {
             state.check_write_to(attempt.pool.name())?;
+            state.note_write();
         }
         let effects = &plan.analysis.effects;
         if runs && effects.pins.iter().any(|pin| matches!(pin, Pin::TemporaryObject | Pin::Unknown))
@@ -180,7 +200,10 @@ impl Execution {
     /// What the client is to get of an engine's event, if anything.
     fn pass(&mut self, event: Event) -> Result<Option<Event>> {
         Ok(Some(match event {
-            Event::Rows(chunk) => {
+            Event::Rows(mut chunk) => {
+                if let Some(listing) = &self.listing {
+                    chunk = listing.rename(&chunk, self.pool(), &self.job.plan.catalog)?;
+                }
                 let caps = &self.job.plan.attempts[self.attempt].caps;
                 let (fitting, breach) = caps.admit(&mut self.usage, chunk);
                 self.stop = breach.map(Stop::after_discarding);
@@ -190,45 +213,89 @@ impl Execution {
                 Event::Rows(fitting)
             }
             Event::Changed(change) => Event::Changed(self.follow(change)),
-            Event::Columns(_) => {
+            Event::Columns(mut schema) => {
                 self.is_in_result = true;
-                event
+                if let columns @ [_, ..] = self.catalog_columns() {
+                    let (listing, shown) = Listing::new(schema, columns);
+                    (self.listing, schema) = (Some(listing), shown);
+                }
+                Event::Columns(schema)
             }
-            Event::End(ref outcome) => {
-                self.is_in_result = false;
+            Event::End(mut outcome) => {
+                let had_columns = std::mem::take(&mut self.is_in_result);
+                if !had_columns && self.job.session.dialect == Some(Dialect::Trino) {
+                    self.describe_update(&mut outcome);
+                }
                 if !outcome.more_results {
                     self.take_over_settings()?;
                 }
-                event
+                Event::End(outcome)
             }
             Event::Progress(_) | Event::Log(_) | Event::Parameters(_) => event,
         }))
+    }
+
+    /// Trino's clients expect to be told what a statement without a result did.
+    fn describe_update(&self, outcome: &mut Outcome) {
+        let kind = self.job.plan.analysis.kind;
+        outcome.update_type.get_or_insert_with(|| kind.replace('_', " ").to_ascii_uppercase());
+        outcome.has_update_count |= matches!(kind, "insert" | "replace" | "update" | "delete")
+            && matches!(self.pool().dialect(), Dialect::Mysql | Dialect::Sqlite);
+    }
+
+    /// The result's columns that hold catalog names to map. MySQL's clients expect its `def`.
+    fn catalog_columns(&self) -> &[usize] {
+        let Job { session, plan, .. } = &self.job;
+        match &plan.analysis.catalog_columns[..] {
+            [] => &[],
+            _ if [session.dialect, Some(self.pool().dialect())] == [Some(Dialect::Mysql); 2] => &[],
+            columns => columns,
+        }
     }
 
     /// Brings the session in line with a change, and gives the change in logical names.
     fn follow(&mut self, change: SessionChange) -> SessionChange {
         let mut state = self.job.session.state.lock();
         let pool = &self.job.plan.attempts[self.attempt].pool;
-        match &change {
+        let logical = |name: &str| logical_setting(pool, name, &self.job.plan.catalog);
+        match change {
             SessionChange::Transaction(transaction) => {
-                state.set_transaction(pool.name(), *transaction)
+                state.set_transaction(pool.name(), transaction);
+                change
+            }
+            SessionChange::EngineTransaction(ref transaction) => {
+                state.join(pool.name(), transaction.clone());
+                change
             }
             SessionChange::Setting { name, value } => {
-                self.assigned.insert(name.clone(), value.clone());
+                let shown = logical(&name);
+                self.assigned.insert(name, value.clone());
+                SessionChange::Setting { name: shown, value }
             }
-            SessionChange::Location(Location { schema, .. }) => {
+            SessionChange::SettingCleared(name) => {
+                self.assigned.remove(&name);
+                state.clear_setting(pool.name(), &name, &logical(&name));
+                SessionChange::SettingCleared(logical(&name))
+            }
+            SessionChange::Location(Location { catalog, schema }) => {
                 // A connection that stood elsewhere for this statement says nothing of the session.
                 let here = &state.context().location;
-                if *here == self.job.context.location && pool.catalogs().contains_key(&here.catalog)
-                {
-                    let moved = Location::new(&here.catalog, schema);
+                if *here == self.job.context.location && serves(pool, &here.catalog) {
+                    let catalog = logical_catalog(pool, &catalog, &here.catalog);
+                    let moved = Location::new(catalog.unwrap_or(&here.catalog), schema);
                     state.move_to(moved);
                 }
-                return SessionChange::Location(state.context().location.clone());
+                SessionChange::Location(state.context().location.clone())
             }
-            _ => {}
+            SessionChange::Prepared { .. } | SessionChange::Deallocated(_) => change,
         }
-        change
+    }
+
+    /// An engine that has forgotten a transaction fails even its `ROLLBACK`, the only way out.
+    fn note_failure(&self, error: &Error) {
+        if error.kind == ErrorKind::Engine && self.job.plan.analysis.kind == "rollback" {
+            self.job.session.state.lock().join(self.pool().name(), None);
+        }
     }
 
     fn take_over_settings(&mut self) -> Result<()> {

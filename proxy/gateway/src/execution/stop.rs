@@ -8,6 +8,7 @@ use lakegate_sql::Class;
 
 use super::{Execution, Phase, no_end};
 use crate::meter::{Breach, Usage};
+use crate::registry::Interrupt;
 
 /// A result that is only a little over its limit has usually arrived whole, and needs no cancel.
 const CHUNKS_BEFORE_CANCEL: u8 = 2;
@@ -20,7 +21,7 @@ pub(super) struct Stop {
 }
 
 pub(super) enum Cause {
-    Killed,
+    Interrupt(Interrupt),
     Breach(Breach),
 }
 
@@ -60,9 +61,7 @@ impl Stop {
             (Ok(outcome), None) if class != Class::Read && !self.has_discarded => Ok(outcome),
             (ended, None) => {
                 let mut error = match &self.cause {
-                    Cause::Killed => {
-                        Error::new(ErrorKind::Cancelled, "Query execution was interrupted")
-                    }
+                    Cause::Interrupt(interrupt) => interrupt.error(),
                     Cause::Breach(breach) => breach.error(),
                 };
                 let is_undone = ended.is_err_and(|error| {
@@ -112,9 +111,9 @@ impl Execution {
             match event {
                 Event::End(outcome) if !outcome.more_results => return Poll::Ready(Ok(outcome)),
                 // An engine may hold back its columns until it is interrupted.
-                Event::Columns(_) if stop.truncation().is_some() && !self.is_in_result => {
+                Event::Columns(schema) if stop.truncation().is_some() && !self.is_in_result => {
                     self.is_in_result = true;
-                    self.outbox.push_back(Ok(event));
+                    self.outbox.push_back(Ok(Event::Columns(schema)));
                 }
                 Event::Changed(change) => {
                     let change = self.follow(change);

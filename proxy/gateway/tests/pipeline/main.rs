@@ -2,8 +2,13 @@
 #![cfg(test)]
 
 mod audit;
+mod browsing;
 mod caching;
+mod dialects;
 mod paging;
 mod paging_engine;
+mod parking;
 mod rig;
 mod sessions;
+mod tickets;
+mod transactions;

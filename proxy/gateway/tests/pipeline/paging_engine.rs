@@ -7,7 +7,9 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use lakegate_engines::{BoxFuture, Condition, Connection, Driver, Pool, PoolLimits, Profile};
+use lakegate_engines::{
+    BoxFuture, Condition, Connection, Driver, Operation, Pool, PoolLimits, Profile,
+};
 use lakegate_model::*;
 use lakegate_sql::Lexing;
 use parking_lot::{Mutex, MutexGuard};
@@ -22,8 +24,11 @@ pub struct PagingEngine(Arc<Mutex<Ledger>>);
 #[derive(Default)]
 pub struct Ledger {
     pub pages: usize,
+    pub is_spark: bool,
     pub fault: Option<Fault>,
     pub statements: Vec<String>,
+    /// What the last statement ran under.
+    pub state: Arc<SessionState>,
     pub pages_fetched: usize,
     pub cancels: usize,
     pub lookups: usize,
@@ -42,6 +47,14 @@ impl PagingEngine {
         Self(Arc::new(Mutex::new(Ledger { pages, ..Ledger::default() })))
     }
 
+    pub fn spark() -> Self {
+        Self(Arc::new(Mutex::new(Ledger { is_spark: true, ..Ledger::default() })))
+    }
+
+    pub fn last_statement(&self) -> String {
+        self.ledger().statements.last().cloned().unwrap_or_default()
+    }
+
     pub fn ledger(&self) -> MutexGuard<'_, Ledger> {
         self.0.lock()
     }
@@ -55,27 +68,40 @@ impl PagingEngine {
 
 impl Driver for PagingEngine {
     fn dialect(&self) -> Dialect {
-        Dialect::Trino
+        if self.ledger().is_spark { Dialect::Spark } else { Dialect::Trino }
+    }
+
+    fn can_resume(&self) -> bool {
+        !self.ledger().is_spark
+    }
+
+    fn resume(&self, at: Bookmark, _: &str) -> Result<Box<dyn Operation>> {
+        let mut query = Query::new(self, &at.backend);
+        let pages = (at.place.parse().unwrap()..self.ledger().pages).map(Step::Fetch);
+        query.steps = [tell(ids())].into_iter().chain(pages).chain([end()]).collect();
+        Ok(Box::new(Resumed(query)))
     }
 
     fn connect<'a>(
         &'a self,
-        _: &'a str,
+        backend: &'a str,
         _: &'a SessionState,
     ) -> BoxFuture<'a, Result<Box<dyn Connection>>> {
         Box::pin(async {
             if self.ledger().fault == Some(Fault::RefusesConnections) {
                 return Err(Error::new(ErrorKind::Unavailable, "connection refused"));
             }
-            let delay = Box::pin(tokio::time::sleep(Duration::ZERO));
-            Ok(Box::new(Query { engine: self.clone(), steps: VecDeque::new(), delay }) as _)
+            Ok(Box::new(Query::new(self, backend)) as _)
         })
     }
 }
 
 struct Query {
     engine: PagingEngine,
+    backend: String,
     steps: VecDeque<Step>,
+    /// The next page, while nothing of it has been asked for.
+    next_page: Option<usize>,
     delay: Pin<Box<Sleep>>,
 }
 
@@ -85,34 +111,68 @@ enum Step {
     Hang,
 }
 
+impl Query {
+    fn new(engine: &PagingEngine, backend: &str) -> Self {
+        let (engine, backend) = (engine.clone(), backend.to_owned());
+        let delay = Box::pin(tokio::time::sleep(Duration::ZERO));
+        Self { engine, backend, steps: VecDeque::new(), next_page: None, delay }
+    }
+
+    /// The answer to a statement that has no pages.
+    fn at_once(&self, sql: &str) -> Option<Vec<Event>> {
+        let transaction = EngineTransaction { backend: self.backend.clone(), id: "tx-1".into() };
+        let change = match sql.replace('"', "").split(' ').collect::<Vec<_>>()[..] {
+            ["START", ..] => SessionChange::EngineTransaction(Some(transaction)),
+            ["COMMIT" | "ROLLBACK"] => SessionChange::EngineTransaction(None),
+            ["SET", .., name, "=", value] => {
+                SessionChange::Setting { name: name.into(), value: value.into() }
+            }
+            ["RESET", .., name] => SessionChange::SettingCleared(name.into()),
+            ["SELECT", "table_cat", ..] => {
+                return Some(table(&["table_cat"], &[&["hive"], &["jmx"], &["system"]]));
+            }
+            _ => return None,
+        };
+        Some(vec![Event::Changed(change)])
+    }
+}
+
 impl Connection for Query {
     fn profile(&self) -> Arc<Profile> {
-        let lexing = Lexing::new(Dialect::Trino);
+        let lexing = Lexing::new(self.engine.dialect());
         Arc::new(Profile { version: "434".into(), lexing, settings: Settings::new() })
     }
 
-    fn start(&mut self, _: &Arc<SessionState>, work: &Work) {
+    fn start(&mut self, state: &Arc<SessionState>, work: &Work) {
         let mut ledger = self.engine.ledger();
-        let tell = |event| Step::Tell(Ok(event));
-        let end = tell(Event::End(Outcome::default()));
-        let (Work::Query(sql) | Work::Prepare(sql) | Work::Execute(sql, _)) = work else {
-            ledger.lookups += 1;
-            self.steps = describe().into_iter().map(tell).chain([end]).collect();
-            return;
+        let answer = match work {
+            Work::Metadata(lookup) => {
+                ledger.lookups += 1;
+                Some(look_up(lookup))
+            }
+            Work::Prepare(_) => Some(Vec::new()),
+            Work::Execute(..) => panic!("such an engine takes no parameters"),
+            Work::Query(sql) => {
+                let sql = str::from_utf8(&sql.text).unwrap();
+                ledger.statements.push(sql.to_owned());
+                ledger.state = Arc::clone(state);
+                self.at_once(sql)
+            }
         };
-        ledger.statements.push(String::from_utf8(sql.text.to_vec()).unwrap());
+        if let Some(events) = answer {
+            self.steps = events.into_iter().map(tell).chain([end()]).collect();
+            return;
+        }
 
         let progress = |stage| tell(Event::Progress(Progress { stage, ..Progress::default() }));
         self.steps = VecDeque::from([
             progress(Stage::Queued),
             tell(Event::Log("stage 0 started".into())),
             progress(Stage::Running),
-            tell(Event::Columns(Arc::new(
-                [Column::new("id", DataType::BigInt)].into_iter().collect(),
-            ))),
+            tell(ids()),
         ]);
         let first_page = self.steps.len();
-        self.steps.extend((0..ledger.pages).map(Step::Fetch).chain([end]));
+        self.steps.extend((0..ledger.pages).map(Step::Fetch).chain([end()]));
         match ledger.fault {
             Some(Fault::StaysQueued) => self.steps.insert(1, Step::Hang),
             Some(Fault::HangsAfterFirstPage) => self.steps.insert(first_page + 1, Step::Hang),
@@ -125,6 +185,7 @@ impl Connection for Query {
     }
 
     fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Result<Event>> {
+        self.next_page = None;
         match self.steps.front() {
             Some(Step::Hang) => return Poll::Pending,
             _ => ready!(self.delay.as_mut().poll(cx)),
@@ -138,6 +199,7 @@ impl Connection for Query {
                     .push_front(Step::Tell(Ok(Event::Rows(lakegate_wire::values::encode(&[])))));
                 let ids = page * PAGE_ROWS..(page + 1) * PAGE_ROWS;
                 let rows: Vec<_> = ids.map(|id| vec![Value::Integer(id as i64)]).collect();
+                self.next_page = Some(page + 1);
                 Ok(Event::Rows(lakegate_wire::values::encode(&rows)))
             }
             Some(Step::Hang) | None => panic!("polled after the end"),
@@ -150,6 +212,14 @@ impl Connection for Query {
         self.steps = VecDeque::from([Step::Tell(Err(cancelled))]);
     }
 
+    fn bookmark(&self) -> Option<Bookmark> {
+        Some(Bookmark { backend: self.backend.clone(), place: self.next_page?.to_string() })
+    }
+
+    fn detach(&mut self) {
+        self.steps.clear();
+    }
+
     fn condition(&mut self) -> Condition {
         Condition::Replaceable
     }
@@ -159,14 +229,63 @@ impl Connection for Query {
     }
 }
 
-/// Every table has the columns of `emp`.
-fn describe() -> [Event; 2] {
-    let labels = ["column", "type", "nullable", "default"];
-    let column = |name: &str| vec![name.into(), "varchar".into(), "YES".into(), Value::Null];
-    [
-        Event::Columns(Arc::new(
-            labels.map(|label| Column::new(label, DataType::TEXT)).into_iter().collect(),
-        )),
-        Event::Rows(lakegate_wire::values::encode(&["id", "name", "ssn", "region"].map(column))),
-    ]
+struct Resumed(Query);
+
+impl Operation for Resumed {
+    fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Result<Option<Event>>> {
+        self.0.poll_next(cx).map_ok(Some)
+    }
+
+    fn cancel(&mut self) {
+        self.0.cancel();
+    }
+
+    fn bookmark(&self) -> Option<Bookmark> {
+        self.0.bookmark()
+    }
+
+    fn detach(mut self: Box<Self>) {
+        self.0.detach();
+    }
+}
+
+impl Drop for Resumed {
+    fn drop(&mut self) {
+        if !self.0.steps.is_empty() {
+            self.0.cancel();
+        }
+    }
+}
+
+fn tell(event: Event) -> Step {
+    Step::Tell(Ok(event))
+}
+
+fn end() -> Step {
+    tell(Event::End(Outcome::default()))
+}
+
+fn ids() -> Event {
+    Event::Columns(Arc::new([Column::new("id", DataType::BigInt)].into_iter().collect()))
+}
+
+/// The catalog `hive` has one schema, and every table has the columns of `emp`.
+fn look_up(lookup: &Lookup) -> Vec<Event> {
+    match lookup {
+        Lookup::Schemas(at) if at.catalog == "hive" && matches!(&*at.schema, "" | "test") => {
+            table(&["schema"], &[&["test"]])
+        }
+        Lookup::Schemas(_) => table(&["schema"], &[]),
+        Lookup::Tables(_) => table(&["table", "type"], &[&["emp", "BASE TABLE"]]),
+        Lookup::Columns(_) => {
+            let rows = ["id", "name", "ssn", "region"].map(|name| [name, "varchar", "YES", ""]);
+            table(&["column", "type", "nullable", "default"], &rows.each_ref().map(|row| &row[..]))
+        }
+    }
+}
+
+fn table(labels: &[&str], rows: &[&[&str]]) -> Vec<Event> {
+    let schema = labels.iter().map(|label| Column::new(*label, DataType::TEXT)).collect();
+    let rows: Vec<_> = rows.iter().map(|row| row.iter().map(|&it| it.into()).collect()).collect();
+    vec![Event::Columns(Arc::new(schema)), Event::Rows(lakegate_wire::values::encode(&rows))]
 }

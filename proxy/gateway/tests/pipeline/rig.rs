@@ -59,6 +59,7 @@ struct File {
     #[serde(default)]
     limits: LimitsConfig,
     audit: Option<AuditConfig>,
+    cluster: Option<ClusterConfig>,
 }
 
 pub struct Rig {
@@ -71,6 +72,7 @@ pub struct Rig {
 pub struct Answer {
     pub labels: Vec<String>,
     pub rows: Vec<String>,
+    pub changes: Vec<SessionChange>,
     pub outcome: Outcome,
 }
 
@@ -107,15 +109,22 @@ impl Rig {
     }
 
     pub fn opening(&self, pool: &str) -> Opening {
-        Opening {
-            id: self.gateway.session_id(),
-            client: Client { protocol: "mysql", address: "127.0.0.1".parse().ok(), source: None },
-            dialect: Some(Dialect::Mysql),
-            pool: pool.into(),
-            database: Database::None,
-            settings: Settings::new(),
-            affected_rows: AffectedRows::Changed,
-        }
+        let client = Client { protocol: "mysql", address: "127.0.0.1".parse().ok(), source: None };
+        Opening::new(self.gateway.session_id(), client, Some(Dialect::Mysql), pool.into())
+    }
+
+    /// What a client of the protocol that goes with `dialect` asks for, in the schema `test`.
+    pub fn opening_as(&self, dialect: Dialect, pool: &str) -> Opening {
+        let database = Database::Assumed(Location::new("", "test"));
+        Opening { dialect: Some(dialect), database, ..self.opening(pool) }
+    }
+
+    pub async fn open_as(&self, dialect: Dialect, user: &str, pool: &str) -> Arc<Session> {
+        self.open_with(user, self.opening_as(dialect, pool)).await.unwrap()
+    }
+
+    pub async fn open_with(&self, user: &str, opening: Opening) -> Result<Arc<Session>> {
+        self.gateway.open(Identity::named(user), opening).await.map(Arc::new)
     }
 
     pub async fn start(&self, session: &Session, sql: &str) -> Result<Running> {
@@ -166,8 +175,9 @@ async fn build(folder: &TempDir, rules: &Rules, previous: Option<&Generation>) -
         "{CONFIG}\n[[plugins]]\nmodule = 'result-limits'\nconfig.rules = [{limits}]\n\
          [[plugins]]\nmodule = 'engine-router'\nconfig.rules = [{routes}]\n{sections}"
     );
-    let File { pools, plugins, privileges, limits, audit } = toml::from_str(&text).unwrap();
-    let config = GatewayConfig { pools, plugins, privileges, limits, audit };
+    let File { pools, plugins, privileges, limits, audit, cluster } =
+        toml::from_str(&text).unwrap();
+    let config = GatewayConfig { pools, plugins, privileges, limits, audit, cluster };
     let generation = Generation::build(&config, folder.path(), &HOST, previous).await.unwrap();
     rules.pools.iter().cloned().fold(generation, Generation::with_pool)
 }
@@ -199,6 +209,7 @@ pub async fn collect(running: &mut Running) -> Result<Answer> {
             Event::Rows(chunk) => answer
                 .rows
                 .extend(lakegate_wire::rows(&chunk, &schema)?.iter().map(|row| show(row))),
+            Event::Changed(change) => answer.changes.push(change),
             Event::End(outcome) => answer.outcome = outcome,
             _ => {}
         }

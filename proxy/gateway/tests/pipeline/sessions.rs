@@ -6,7 +6,7 @@ use lakegate_gateway::{Database, Opening, Request};
 use lakegate_model::{Client, Credential, ErrorKind, Identity, Login, Secret, Transaction};
 
 use crate::paging_engine::PagingEngine;
-use crate::rig::{Rig, Rules, collect};
+use crate::rig::{Rig, Rules, collect, item};
 
 #[tokio::test]
 async fn a_login_needs_its_users_own_live_token() {
@@ -64,6 +64,25 @@ async fn the_database_of_a_login_is_judged_and_may_pick_the_home_pool() {
         }
     }
     assert_eq!(rig.gateway.open_sessions(), 0);
+}
+
+#[tokio::test]
+async fn a_service_has_the_rights_of_an_end_user_that_it_may_act_for() {
+    let policy = serde_json::json!({
+        "isEnabled": true,
+        "resources": {"trinouser": {"values": ["filtered"]}},
+        "policyItems": [item(["dashboards"], "impersonate")],
+    });
+    let rig = Rig::new(Rules { policies: vec![policy], ..Rules::default() }).await;
+    let acting =
+        |end_user: &str| Opening { end_user: Some(end_user.into()), ..rig.opening("embedded") };
+    for (principal, end_user) in [("dashboards", "admin"), ("outsider", "filtered")] {
+        let refusal = rig.open_with(principal, acting(end_user)).await.err().unwrap();
+        assert_eq!(refusal.kind, ErrorKind::Denied, "{principal}");
+    }
+    let session = rig.open_with("dashboards", acting("filtered")).await.unwrap();
+    assert_eq!(session.identity().principal, "dashboards");
+    assert_eq!(rig.rows(&session, "SELECT name FROM test.emp").await, ["Ann"]);
 }
 
 #[tokio::test]
