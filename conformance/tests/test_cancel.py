@@ -14,12 +14,8 @@ def test_kill_query_stops_that_query_alone(engine, gateway, owner, meanwhile):
         engine.await_start("victim")
         engine.await_start("neighbour")
         owner.rows(f"KILL QUERY {victim.thread_id()}")
-        if engine.flavour == "mysql":
-            # Its SLEEP answers a kill with 1.
-            assert sleeping.result(timeout=2) == [(1,)]
-        else:
-            with refused("interrupted", INTERRUPTED):
-                sleeping.result(timeout=2)
+        with refused("interrupted", INTERRUPTED):
+            sleeping.result(timeout=2)
         assert victim.value("SELECT SLEEP(0.1)") == 0
         assert unharmed.result() == 0
 

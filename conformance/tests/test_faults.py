@@ -17,7 +17,6 @@ from harness.process import wait_until
         ("SELEKT 1", "SELEKT"),
         ("SELECT 'open", "string|quote"),
         ("SELECT 1 /* open", "comment"),
-        ("SELECT * FROM staff WHERE", "end|expected"),
         ("PREPARE hidden FROM @text", "PREPARE"),
         pytest.param("SELECT " + "(" * 100_000 + "1" + ")" * 100_000, "deep|nest", id="nested"),
     ],

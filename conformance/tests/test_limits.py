@@ -95,11 +95,18 @@ def test_metadata_is_never_truncated(gateway, direct, sql):
         assert connection.rows(sql) == direct.rows(sql)
 
 
-def test_a_write_is_never_truncated(engine, gateway, ledger):
-    with gateway.login("time_truncate").connect() as connection, refused("result-limits"):
+@pytest.mark.parametrize(
+    ("limit", "source", "count"),
+    [("rows", "n + 1 FROM thousand", 1000), ("time", "id + SLEEP(0.5) FROM staff", 3)],
+)
+def test_a_write_is_never_truncated(gateway, ledger, limit, source, count):
+    with gateway.login(f"{limit}_truncate").connect() as connection:
+        connection.rows(f"INSERT INTO ledger SELECT {source}")
+    assert len(ledger()) == count
+
+
+def test_a_write_that_runs_out_of_time_is_undone(engine, gateway, ledger):
+    with gateway.login("time_error").connect() as connection, refused("result-limits"):
         connection.rows(f"INSERT INTO ledger {long_statement('overrun')}")
     engine.await_end("overrun")
     assert ledger() == []
-    with gateway.login("rows_truncate").connect() as connection:
-        connection.rows("INSERT INTO ledger SELECT n + 1 FROM thousand")
-    assert len(ledger()) == 1000

@@ -25,10 +25,19 @@ def whoami(endpoint, method):
     return user.partition("@")[0]
 
 
-@pytest.mark.parametrize("user", ["owner", "hashed"])
 @pytest.mark.parametrize("method", METHODS)
-def test_a_token_logs_in(gateway, method, user):
-    assert whoami(gateway.login(user), method) == user
+def test_a_token_logs_in(gateway, method):
+    assert whoami(gateway.login(), method) == "owner"
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_token_stored_as_a_hash_needs_a_method_that_sends_it(gateway, method):
+    if method.startswith("native"):
+        # Its scramble is made with SHA-1, and cannot be checked against a SHA-256 digest.
+        with pytest.raises(CommandFailed, match="ERROR 1045"):
+            whoami(gateway.login("hashed"), method)
+    else:
+        assert whoami(gateway.login("hashed"), method) == "hashed"
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -109,3 +109,17 @@ def test_a_short_name_follows_the_schema(gateway):
         assert connection.value("SELECT MIN(body) FROM notice") == "annexed"
         connection.select_db("store")
         assert connection.value("SELECT MIN(body) FROM notice") == "closed"
+
+
+def test_a_procedure_needs_its_privilege(own_gateway, direct):
+    direct.rows("DROP PROCEDURE IF EXISTS both_lists")
+    direct.rows("CREATE PROCEDURE both_lists() BEGIN SELECT 1; SELECT COUNT(*) FROM staff; END")
+    gateway = own_gateway(privileges=[{"allow": ["procedures"], "users": ["owner"]}])
+    with gateway.login("colleague").connect() as colleague, refused("procedures", DENIED):
+        colleague.rows("CALL both_lists()")
+    with gateway.login().connect() as owner, owner.cursor() as cursor:
+        cursor.execute("CALL both_lists()")
+        results = [list(cursor.fetchall())]
+        while cursor.nextset():
+            results.append(list(cursor.fetchall()))
+    assert results == [[(1,)], [(3,)], []]

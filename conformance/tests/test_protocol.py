@@ -183,7 +183,6 @@ def test_gbk_is_refused(gateway, owner):
     ("charset", "sql", "expected"),
     [
         ("latin1", b"SELECT western FROM kinds WHERE western = 'caf\xe9 \xff'", b"caf\xe9 \xff"),
-        ("latin1", b"SELECT 1 AS `caf\xe9`", 1),
         ("utf8mb4", b"SELECT _binary'\xff\x00\xc3\\'\xfe' AS b", b"\xff\x00\xc3'\xfe"),
         ("utf8mb4", b"SELECT _latin1'caf\xe9' AS t", "café".encode()),
     ],
@@ -191,3 +190,10 @@ def test_gbk_is_refused(gateway, owner):
 def test_text_that_is_not_utf8(gateway, charset, sql, expected):
     with gateway.login().connect(charset=charset, use_unicode=False) as connection:
         assert connection.value(sql) == expected
+
+
+def test_a_name_outside_ascii_needs_utf8(gateway, owner):
+    sql = "SELECT 1 AS `café`"
+    assert owner.value(sql) == 1
+    with gateway.login().connect(charset="latin1") as connection, refused("utf8mb4"):
+        connection.rows(sql)
