@@ -5,9 +5,10 @@ use std::net::SocketAddr;
 
 use anstyle::{AnsiColor, Style};
 use anyhow::{Result, ensure};
-use lakegate_model::Error;
+use mysql::Error;
+use tokio::task::spawn_blocking;
 
-use super::client::{Answer, Client};
+use super::client::{self, Answer};
 use super::{BOLD, DIM, table};
 
 const TITLE: Style = AnsiColor::Cyan.on_default().bold();
@@ -71,7 +72,7 @@ pub async fn run(gateway: SocketAddr, out: &mut impl Write) -> Result<()> {
     for Stop { title, caption, user, sql, promise } in STOPS {
         writeln!(out, "\n{TITLE}{title}{TITLE:#}  {caption}\n")?;
         writeln!(out, "  {DIM}{user}>{DIM:#} {BOLD}{sql}{BOLD:#}")?;
-        let reply = Client::new(gateway, user)?.query(sql).await;
+        let reply = spawn_blocking(move || client::query(gateway, user, sql)).await?;
         show(&reply, out)?;
         ensure!(promise.is_kept(&reply), "`{user}` did not get the expected answer: {promise:?}");
     }
@@ -85,23 +86,23 @@ fn show(reply: &Result<Answer, Error>, out: &mut impl Write) -> io::Result<()> {
             let mut warnings = answer.warnings.iter();
             warnings.try_for_each(|text| writeln!(out, "  {WARNING}Warning:{WARNING:#} {text}"))
         }
-        Err(error) => {
-            let code = error.engine_code.map(|code| format!(" {code}")).unwrap_or_default();
-            writeln!(out, "  {ERROR}ERROR{code} ({}):{ERROR:#} {error}", error.sqlstate)
-        }
+        Err(Error::MySqlError(error)) => writeln!(out, "  {ERROR}{error}{ERROR:#}"),
+        Err(error) => writeln!(out, "  {ERROR}{error}{ERROR:#}"),
     }
 }
 
 impl Promise {
     fn is_kept(&self, reply: &Result<Answer, Error>) -> bool {
-        const ER_TABLEACCESS_DENIED_ERROR: i32 = 1142;
+        const ER_TABLEACCESS_DENIED_ERROR: u16 = 1142;
         match (self, reply) {
             (Self::Column(name, values), Ok(answer)) => {
                 let index = answer.columns.iter().position(|column| column == name);
                 let cells = answer.rows.iter().filter_map(|row| row.get(index?));
                 cells.eq(values.iter())
             }
-            (Self::Denied, Err(error)) => error.engine_code == Some(ER_TABLEACCESS_DENIED_ERROR),
+            (Self::Denied, Err(Error::MySqlError(error))) => {
+                error.code == ER_TABLEACCESS_DENIED_ERROR
+            }
             (Self::Truncated { rows }, Ok(answer)) => {
                 answer.rows.len() == *rows && !answer.warnings.is_empty()
             }
