@@ -82,12 +82,13 @@ impl Account {
             Some(AuthMethod::CachingSha2) => AuthMethod::CachingSha2,
             _ => AuthMethod::Native,
         };
-        let Greeting { version, connection_id, nonce, .. } = greeting;
+        let Greeting { version, connection_id, nonce, metadata, .. } = greeting;
         let (account, host) = (self.clone(), host.to_owned());
         let mut login =
             Login { account, host, peer, version, connection_id, affected_rows, method, nonce };
         let response = HandshakeResponse {
             capabilities,
+            metadata,
             max_packet: MAX_PACKET,
             collation: UTF8MB4.into(),
             user: self.user.clone(),

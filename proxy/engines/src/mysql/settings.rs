@@ -116,6 +116,7 @@ impl Variables {
             let value = value.as_deref().unwrap_or("DEFAULT");
             assignments.push(format!("{} = {value}", self.reference(name)?));
         }
+        assignments.extend(names_clause(&changes).filter(|_| self.family == Family::Mysql));
         let outcome = link.query(format!("SET {}", assignments.join(", "))).await;
         for (name, value) in changes {
             match (&outcome, value) {
@@ -166,6 +167,16 @@ impl Variables {
         let old = RENAMED.iter().find(|(new, _)| self.has_old_names && *new == name);
         Ok(format!("@@SESSION.{}", old.map_or(name, |(_, old)| old)))
     }
+}
+
+/// Only `NAMES`, like a login, gives results a collation that is not their character set's default.
+fn names_clause(changes: &[(String, Option<Value>)]) -> Option<String> {
+    let new = |wanted: &str| changes.iter().find(|(name, _)| name == wanted)?.1.as_ref()?.as_text();
+    let collation = new("collation_connection").filter(|collation| is_name(collation))?;
+    let (charset, _) = collation.split_once('_')?;
+    let is_shared =
+        new("character_set_client")? == charset && new("character_set_results")? == charset;
+    is_shared.then(|| format!("NAMES {charset} COLLATE {collation}"))
 }
 
 fn is_name(name: &str) -> bool {

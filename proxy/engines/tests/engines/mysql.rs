@@ -73,6 +73,7 @@ impl Peer {
     async fn serve(mut self) -> Option<()> {
         let capabilities = Capabilities::all() - Capabilities::CLIENT_SSL;
         let greeting = Greeting {
+            metadata: Default::default(),
             version: "8.4.0".into(),
             connection_id: self.id,
             nonce: vec![b'x'; 20],
@@ -170,7 +171,7 @@ impl Peer {
         let schema: Schema = cells.iter().map(|_| Column::new("c", DataType::TEXT)).collect();
         let chunk = lakegate_wire::values::encode(&[cells.iter().map(|&it| it.into()).collect()]);
         self.put(|out| out.put_u8(cells.len() as u8));
-        write_columns(&mut self.out, &mut self.sequence, &schema);
+        write_columns(&mut self.out, &mut self.sequence, &schema, Default::default());
         let batch = lakegate_wire::decode(&chunk, &schema).unwrap();
         write_text_rows(&mut self.out, &mut self.sequence, &batch);
         let end = OkPacket::new(Status::SERVER_STATUS_AUTOCOMMIT);

@@ -17,6 +17,8 @@ use super::{Drain, Frontend, STARTED};
 
 /// Output is gathered up to this size, or until the engine pauses.
 const GATHER_SIZE: usize = 64 * 1024;
+/// Where neither socket ever blocks, a result gives way to other connections after this much.
+const TURN_SIZE: usize = 256 * 1024;
 
 pub(super) struct Connection<'a> {
     gateway: &'a Gateway,
@@ -171,18 +173,26 @@ impl<'a> Connection<'a> {
     /// Writes a statement's events as they come. The last of them are left in the output.
     async fn relay(&mut self, running: &mut Running, encoding: Encoding) -> Result<(), Failure> {
         let mut reply = Reply::new(self.session, self.capabilities, encoding);
+        let mut this_turn = 0;
         loop {
             let event = poll_fn(|cx| match running.poll_next(cx) {
                 Poll::Ready(event) => Poll::Ready(event.map_err(Failure::from)),
                 Poll::Pending => self.link.poll_meanwhile(cx).map(|stop| Err(stop.into())),
             });
             let Some(event) = event.await? else { return Ok(()) };
+            if let Event::Rows(chunk) = &event {
+                this_turn += chunk.bytes.len();
+            }
             match reply.put(self.link, event)? {
                 Some(chunk) => self.send(&chunk.bytes, Some(running)).await?,
                 None if self.link.output.len() >= GATHER_SIZE => {
                     self.send(&[], Some(running)).await?
                 }
                 None => {}
+            }
+            if this_turn >= TURN_SIZE {
+                this_turn = 0;
+                tokio::task::yield_now().await;
             }
         }
     }
@@ -208,8 +218,8 @@ impl<'a> Connection<'a> {
         let mut running = self.attend(pin!(gateway.run(session, request))).await?;
         while let Some(event) = self.attend(pin!(running.next())).await? {
             if let Event::Columns(schema) = event {
-                let Link { output, sequence, .. } = self.link;
-                write_field_list(output, sequence, &table, &schema.columns);
+                let Link { output, sequence, metadata, .. } = self.link;
+                write_field_list(output, sequence, &table, &schema.columns, *metadata);
             }
         }
         self.put_eof();

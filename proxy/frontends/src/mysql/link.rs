@@ -11,7 +11,7 @@ use bytes::{Buf, Bytes, BytesMut};
 use bytesize::ByteSize;
 use lakegate_model::{Error, ErrorKind};
 use lakegate_wire::DecodeError;
-use lakegate_wire::mysql::{Skipper, take_packet, write_packet};
+use lakegate_wire::mysql::{Metadata, Skipper, take_packet, write_packet};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
@@ -37,6 +37,8 @@ pub(super) struct Link {
     pub output: BytesMut,
     /// The id of the next packet, in either direction.
     pub sequence: u8,
+    /// The form of column definition that the client agreed to.
+    pub metadata: Metadata,
     is_encrypted: bool,
     has_grown: bool,
     /// `input` starts with a packet that was refused before its end.
@@ -67,6 +69,7 @@ impl Link {
             input: BytesMut::new(),
             output: BytesMut::new(),
             sequence: 0,
+            metadata: Metadata::Standard,
             is_encrypted: false,
             has_grown: false,
             is_overrun: false,

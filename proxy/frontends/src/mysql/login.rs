@@ -3,7 +3,7 @@
 use std::future::poll_fn;
 use std::net::IpAddr;
 
-use bytes::Bytes;
+use bytes::{Bytes, BytesMut};
 use lakegate_gateway::{Database, Opening, Profile, Session};
 use lakegate_model::{
     AffectedRows, Client, Credential, Dialect, Error, ErrorKind, Identity, Login, Secret, Settings,
@@ -11,8 +11,8 @@ use lakegate_model::{
 };
 use lakegate_wire::DecodeError;
 use lakegate_wire::mysql::{
-    AuthMethod, AuthReply, Capabilities, Greeting, HandshakeResponse, OkPacket, Status, UTF8MB4,
-    collation_names, mask_password,
+    AuthMethod, AuthReply, Capabilities, Greeting, HandshakeResponse, Metadata, OkPacket, Status,
+    UTF8MB4, collation_names, mask_password,
 };
 use rand::RngExt;
 
@@ -55,6 +55,8 @@ pub(super) struct Handshake<'a> {
     method: AuthMethod,
     collation: u16,
     engine_is_mysql_8: bool,
+    /// Connector/J takes MariaDB 10's version for 5.5.5, whose `AuthMoreData` had no marker byte.
+    reads_unmarked: bool,
     pub capabilities: Capabilities,
 }
 
@@ -68,6 +70,7 @@ impl<'a> Handshake<'a> {
             method: frontend.config.auth_method.into(),
             collation: UTF8MB4.into(),
             engine_is_mysql_8: false,
+            reads_unmarked: false,
             capabilities: OFFERED,
         }
     }
@@ -89,6 +92,13 @@ impl<'a> Handshake<'a> {
             return Err(Refusal::TLS_REQUIRED.because(message).into());
         }
         self.capabilities = request.capabilities;
+        if greeting.metadata == Metadata::Extended {
+            link.metadata = request.metadata;
+        }
+        let is_connector_j =
+            |(key, value): &(_, _)| key == "_client_name" && value == "MySQL Connector/J";
+        self.reads_unmarked =
+            greeting.version.starts_with("5.5.5-") && request.attributes.iter().any(is_connector_j);
 
         // A client that prefers another method than the greeting's may wait to be asked for it.
         let (offered, has_answered) = (self.method, !request.auth_response.is_empty());
@@ -118,8 +128,8 @@ impl<'a> Handshake<'a> {
     fn greeting(&mut self, profile: Option<&Profile>) -> Greeting {
         let mysql = profile.filter(|profile| profile.lexing.dialect == Dialect::Mysql);
         let version = mysql.map(|profile| profile.version.as_str());
-        self.engine_is_mysql_8 =
-            version.is_some_and(|it| !it.starts_with("5.") && !it.contains("MariaDB"));
+        let is_mariadb = mysql.is_some_and(|profile| profile.lexing.is_mariadb());
+        self.engine_is_mysql_8 = !is_mariadb && version.is_some_and(|it| !it.starts_with("5."));
         let version = self.frontend.config.server_version.as_deref().or(version);
 
         let mut status = Status::SERVER_STATUS_AUTOCOMMIT;
@@ -133,6 +143,7 @@ impl<'a> Handshake<'a> {
             connection_id: self.id,
             nonce: self.nonce.clone(),
             capabilities: OFFERED,
+            metadata: if is_mariadb { Metadata::Extended } else { Metadata::Standard },
             collation: UTF8MB4,
             status,
             auth_method: self.method.name().to_owned(),
@@ -198,7 +209,7 @@ impl<'a> Handshake<'a> {
                 match ask(Credential::Challenge { method: method.name(), nonce, response }).await {
                     verdict if method == AuthMethod::Native => return Ok(verdict?),
                     Ok(identity) => {
-                        link.put(|out| AuthReply::FastAuthSuccess.write(out));
+                        self.put_more_data(link, &AuthReply::FastAuthSuccess);
                         return Ok(identity);
                     }
                     // A plugin that keeps only a token's hash, or verifies a signature, needs the token.
@@ -216,18 +227,23 @@ impl<'a> Handshake<'a> {
 
     /// The full authentication of `caching_sha2_password`.
     async fn ask_for_token(&self, link: &mut Link) -> Result<Vec<u8>, Stop> {
-        link.put(|out| AuthReply::PerformFullAuth.write(out));
+        self.put_more_data(link, &AuthReply::PerformFullAuth);
         let mut answer = self.exchange(link).await?;
         if link.is_encrypted() {
             return Ok(answer.into());
         }
         if answer == AuthReply::REQUEST_PUBLIC_KEY {
-            let key = AuthReply::PublicKey(key::public_pem().await?.into());
-            link.put(|out| key.write(out));
+            self.put_more_data(link, &AuthReply::PublicKey(key::public_pem().await?.into()));
             answer = self.exchange(link).await?;
         }
         let masked = key::decrypt(answer.into()).await?.unwrap_or_default();
         Ok(mask_password(&masked, &self.nonce))
+    }
+
+    fn put_more_data(&self, link: &mut Link, reply: &AuthReply) {
+        let mut payload = BytesMut::new();
+        reply.write(&mut payload);
+        link.put(|out| out.extend_from_slice(&payload[usize::from(self.reads_unmarked)..]));
     }
 
     fn can_switch(&self) -> bool {

@@ -59,7 +59,7 @@ impl<'a> Reply<'a> {
     }
 
     pub fn put_definitions(&self, link: &mut Link, schema: &Schema) {
-        write_columns(&mut link.output, &mut link.sequence, schema);
+        write_columns(&mut link.output, &mut link.sequence, schema, link.metadata);
         if !schema.columns.is_empty() && !self.client_has(Capabilities::CLIENT_DEPRECATE_EOF) {
             link.put(|out| OkPacket::new(status(self.session)).write_eof(out, self.capabilities));
         }

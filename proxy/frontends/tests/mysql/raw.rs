@@ -42,6 +42,7 @@ impl Raw {
 impl<S: Read + Write> Raw<S> {
     pub fn response(&self, name: &str, method: AuthMethod) -> HandshakeResponse {
         HandshakeResponse {
+            metadata: Default::default(),
             capabilities: self.capabilities,
             max_packet: 1 << 24,
             collation: UTF8MB4.into(),

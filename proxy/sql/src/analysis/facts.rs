@@ -27,6 +27,8 @@ pub struct Analysis {
     pub qualifiers: Vec<Qualifier>,
     /// Select items that the engine names after their text: no alias, and not a bare column or star.
     pub unnamed_items: Vec<Range<usize>>,
+    /// The last token of each select item that is a bare column, which the engine names as written.
+    pub column_items: Vec<usize>,
     /// Never inside DDL, where the engine stores the expression rather than its value.
     pub session_values: Vec<(SessionValue, Range<usize>)>,
     pub(super) columns: ColumnUse,

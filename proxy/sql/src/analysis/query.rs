@@ -190,7 +190,9 @@ impl Reader<'_> {
         if self.sees("*") {
             self.scopes.refer(item.start..item.start + 1, Role::Read);
         }
-        if !is_column && !is_star {
+        if is_column {
+            self.found.column_items.push(last);
+        } else if !is_star {
             let may_be_alias = item.len() > 1 && (tokens.is_name(last) || tokens.is_string(last));
             if may_be_alias && tokens.key_before(last) == "AS" {
                 self.claim(last..item.end);

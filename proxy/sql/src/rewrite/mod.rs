@@ -16,7 +16,7 @@ mod tests;
 mod writer;
 
 use std::cell::OnceCell;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use lakegate_model::{Dialect, Error, ErrorKind, Result};
@@ -42,6 +42,7 @@ pub fn rewrite(
     splices.extend(rewriter.schemas()?);
     splices.extend(analysis.session_values.iter().map(Splice::value));
     splices.extend(rewriter.labels(&splices));
+    splices.extend(rewriter.column_labels());
     Template::new(target.lexing, splices)
 }
 
@@ -103,6 +104,24 @@ impl<'a> Rewriter<'a> {
             Splice { tokens: item.end..item.end, pieces }
         };
         items.map(label).collect()
+    }
+
+    /// MySQL names a table's column as the client wrote it, but a derived table's as that declares it.
+    fn column_labels(&self) -> Vec<Splice> {
+        if self.target.lexing.dialect != Dialect::Mysql {
+            return Vec::new();
+        }
+        let projected = self.edits.iter().flat_map(|edit| &edit.columns);
+        let declared: HashMap<_, _> = (projected.flat_map(|schema| &schema.columns))
+            .map(|column| (column.name.to_lowercase(), &column.name))
+            .collect();
+        let label = |&token: &usize| {
+            let written = self.lexed.name(token)?;
+            let differs = **declared.get(&written.to_lowercase())? != written;
+            let alias = || format!(" AS {}", self.target.lexing.quote_name(&written));
+            differs.then(|| Splice::text(token + 1..token + 1, alias()))
+        };
+        self.analysis.column_items.iter().filter_map(label).collect()
     }
 
     fn is_nested(&self, token: usize) -> bool {

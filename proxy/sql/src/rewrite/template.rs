@@ -56,22 +56,24 @@ impl Template {
 
     /// Never a bare literal: `ORDER BY 7` would name a column, and `'a' 'alias'` would be one string.
     fn literal(&self, which: SessionValue, values: &SessionValues) -> Result<String> {
-        let number = match which {
+        let (number, native) = match which {
             SessionValue::User => {
                 return Ok(format!("({})", self.target.text_literal(values.user)?));
             }
-            SessionValue::ConnectionId => values.connection_id.to_string(),
-            SessionValue::RowCount => values.row_count.to_string(),
-            SessionValue::FoundRows => values.found_rows.to_string(),
-            SessionValue::WarningCount => values.warning_count.to_string(),
-            SessionValue::ErrorCount => values.error_count.to_string(),
+            SessionValue::ConnectionId => (values.connection_id.to_string(), "CONNECTION_ID()"),
+            SessionValue::RowCount => (values.row_count.to_string(), "ROW_COUNT()"),
+            SessionValue::FoundRows => (values.found_rows.to_string(), "FOUND_ROWS()"),
+            SessionValue::WarningCount => (values.warning_count.to_string(), "@@warning_count"),
+            SessionValue::ErrorCount => (values.error_count.to_string(), "@@error_count"),
         };
-        let sql_type = match (self.target.dialect, which) {
-            (Dialect::Mysql, SessionValue::RowCount | SessionValue::FoundRows) => "SIGNED",
-            (Dialect::Mysql, _) => "UNSIGNED",
-            _ => "BIGINT",
-        };
-        Ok(format!("CAST({number} AS {sql_type})"))
+        // The branch that is not taken gives the column the type that the client expects.
+        Ok(match (self.target.dialect, which) {
+            (Dialect::Mysql, SessionValue::RowCount | SessionValue::FoundRows) => {
+                format!("IF(TRUE, {number}, {native})")
+            }
+            (Dialect::Mysql, _) => format!("IF(TRUE, CAST({number} AS UNSIGNED), {native})"),
+            _ => format!("CAST({number} AS BIGINT)"),
+        })
     }
 }
 

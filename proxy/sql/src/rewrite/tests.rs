@@ -274,8 +274,8 @@ fn edited_items_keep_their_labels() {
         (
             on(Mysql),
             "SELECT 1--row_count(), user()'u' ORDER BY connection_id()",
-            "SELECT 1--CAST(-1 AS SIGNED) AS `1--row_count()`, ('o''analyst')'u' \
-             ORDER BY CAST(7 AS UNSIGNED)",
+            "SELECT 1--IF(TRUE, -1, ROW_COUNT()) AS `1--row_count()`, ('o''analyst')'u' \
+             ORDER BY IF(TRUE, CAST(7 AS UNSIGNED), CONNECTION_ID())",
         ),
     ]);
 }

@@ -7,7 +7,7 @@ use mysql_common::constants::ColumnFlags;
 use mysql_common::constants::ColumnType::{self, *};
 
 use super::binary::Layout;
-use super::frame::{append_packets, payloads, write_packet};
+use super::frame::write_packet;
 use crate::reader::{Decoded, Put, Reader};
 
 /// `utf8mb4_general_ci`, which every server and client knows.
@@ -16,6 +16,17 @@ const BINARY: u16 = 63;
 /// The `decimals` of a number whose point floats.
 const NOT_FIXED: u8 = 31;
 const LONGEST_VARCHAR: u32 = 16_383;
+
+/// What follows a definition's names: a length, which is always 12, and the type.
+const TYPE_LENGTH: usize = 13;
+
+/// Whether definitions have MariaDB's extra field, which tells JSON from text, for example.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Metadata {
+    #[default]
+    Standard,
+    Extended,
+}
 
 /// The names of a collation's character set and of itself.
 pub fn collation_names(id: u16) -> Option<(&'static str, &'static str)> {
@@ -33,14 +44,24 @@ pub fn write_column_count(out: &mut BytesMut, schema: &Schema) {
 }
 
 /// Writes a packet for each column: the engine's own, where it speaks MySQL.
-pub fn write_columns(out: &mut BytesMut, sequence: &mut u8, schema: &Schema) {
-    match native(schema) {
-        Some(packets) => append_packets(out, sequence, packets),
-        None => {
-            for column in &schema.columns {
-                write_packet(out, sequence, |out| write_definition(out, "", column));
-            }
+pub fn write_columns(out: &mut BytesMut, sequence: &mut u8, schema: &Schema, metadata: Metadata) {
+    let Some(packets) = native(schema) else {
+        for column in &schema.columns {
+            write_packet(out, sequence, |out| write_definition(out, "", column, metadata));
         }
+        return;
+    };
+    // A native schema has been read once already, so each of its definitions splits.
+    for parts in definitions(packets).flat_map(Parts::of) {
+        write_packet(out, sequence, |out| {
+            out.put_slice(parts.names);
+            match (metadata, parts.extension) {
+                (Metadata::Standard, _) => {}
+                (Metadata::Extended, []) => out.put_u8(0),
+                (Metadata::Extended, extension) => out.put_slice(extension),
+            }
+            out.put_slice(parts.format);
+        });
     }
 }
 
@@ -50,10 +71,11 @@ pub fn write_field_list<'a>(
     sequence: &mut u8,
     table: &str,
     columns: impl IntoIterator<Item = &'a Column>,
+    metadata: Metadata,
 ) {
     for column in columns {
         write_packet(out, sequence, |out| {
-            write_definition(out, table, column);
+            write_definition(out, table, column, metadata);
             out.put_u8(0xfb);
         });
     }
@@ -69,7 +91,7 @@ pub(super) fn read_schema(packets: &[u8], encoding: Encoding) -> Decoded<Schema>
             nullable: !format.flags.contains(ColumnFlags::NOT_NULL_FLAG),
         })
     };
-    let columns = payloads(packets)?.iter().map(|it| column(it)).collect::<Decoded<_>>()?;
+    let columns = definitions(packets).map(column).collect::<Decoded<_>>()?;
     Ok(Schema { columns, native: Some((encoding, Bytes::copy_from_slice(packets))) })
 }
 
@@ -77,7 +99,7 @@ pub(super) fn read_schema(packets: &[u8], encoding: Encoding) -> Decoded<Schema>
 pub(super) fn layouts(schema: &Schema) -> Decoded<Vec<Layout>> {
     match native(schema) {
         Some(packets) => {
-            payloads(packets)?.iter().map(|it| Ok(read_definition(it)?.1.layout())).collect()
+            definitions(packets).map(|it| Ok(read_definition(it)?.1.layout())).collect()
         }
         None => Ok(schema.columns.iter().map(|it| Format::of(&it.data_type).layout()).collect()),
     }
@@ -90,13 +112,50 @@ pub(super) fn native(schema: &Schema) -> Option<&[u8]> {
     }
 }
 
-fn read_definition(payload: &[u8]) -> Decoded<(&[u8], Format)> {
-    let mut reader = Reader::new(payload, "a column definition");
-    // The catalog, the schema, and the table's alias and name.
-    for _ in 0..4 {
-        reader.lenenc_bytes()?;
+/// The payloads of a run of definition packets, each of which is one frame.
+fn definitions(mut packets: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let (&[low, middle, high, _sequence], rest) = packets.split_first_chunk()?;
+        let payload;
+        (payload, packets) =
+            rest.split_at_checked(u32::from_le_bytes([low, middle, high, 0]) as usize)?;
+        Some(payload)
+    })
+}
+
+/// A definition, cut where [`Metadata::Extended`] has its extra field.
+struct Parts<'a> {
+    names: &'a [u8],
+    /// The column's own, among `names`.
+    name: &'a [u8],
+    /// With its length. Empty if the engine sent none.
+    extension: &'a [u8],
+    format: &'a [u8],
+}
+
+impl<'a> Parts<'a> {
+    fn of(payload: &'a [u8]) -> Decoded<Self> {
+        let mut reader = Reader::new(payload, "a column definition");
+        // The catalog, the schema, and the table's alias and name.
+        for _ in 0..4 {
+            reader.lenenc_bytes()?;
+        }
+        let (name, _original_name) = (reader.lenenc_bytes()?, reader.lenenc_bytes()?);
+        let (names, rest) = payload.split_at(payload.len() - reader.rest().len());
+        // A standard definition goes on with 12 and that many bytes.
+        let is_extended = rest.len() > TYPE_LENGTH
+            && reader.lenenc_bytes().is_ok()
+            && reader.rest().len() == TYPE_LENGTH
+            && reader.rest().first() == Some(&12);
+        let (extension, format) =
+            rest.split_at(if is_extended { rest.len() - TYPE_LENGTH } else { 0 });
+        Ok(Self { names, name, extension, format })
     }
-    let (name, _original_name) = (reader.lenenc_bytes()?, reader.lenenc_bytes()?);
+}
+
+fn read_definition(payload: &[u8]) -> Decoded<(&[u8], Format)> {
+    let Parts { name, format, .. } = Parts::of(payload)?;
+    let mut reader = Reader::new(format, "a column definition");
     reader.lenenc()?;
     let format = Format {
         collation: reader.u16()?,
@@ -108,11 +167,14 @@ fn read_definition(payload: &[u8]) -> Decoded<(&[u8], Format)> {
     Ok((name, format))
 }
 
-fn write_definition(out: &mut BytesMut, table: &str, column: &Column) {
+fn write_definition(out: &mut BytesMut, table: &str, column: &Column, metadata: Metadata) {
     let mut format = Format::of(&column.data_type);
     format.flags.set(ColumnFlags::NOT_NULL_FLAG, !column.nullable);
     for name in ["def", "", table, table, &column.name, &column.name] {
         out.put_lenenc_bytes(name.as_bytes());
+    }
+    if metadata == Metadata::Extended {
+        out.put_u8(0);
     }
     // The length of what follows.
     out.put_u8(12);

@@ -1,6 +1,6 @@
 use bytes::{BufMut, BytesMut};
 
-use super::{Capabilities, Status};
+use super::{Capabilities, Metadata, Status};
 use crate::DecodeError;
 use crate::reader::{Decoded, Put, Reader};
 
@@ -8,6 +8,9 @@ const PROTOCOL_VERSION: u8 = 10;
 /// The greeting carries this much of the nonce early, where old clients look for it.
 const NONCE_HEAD: usize = 8;
 const SSL_REQUEST_LENGTH: usize = 32;
+/// MariaDB's peers clear this bit, and put capabilities of their own at the end of the filler.
+const CLIENT_MYSQL: Capabilities = Capabilities::CLIENT_LONG_PASSWORD;
+const MARIADB_EXTENDED_METADATA: u32 = 1 << 3;
 
 /// `HandshakeV10`, the server's first packet.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -16,6 +19,7 @@ pub struct Greeting {
     pub connection_id: u32,
     pub nonce: Vec<u8>,
     pub capabilities: Capabilities,
+    pub metadata: Metadata,
     pub collation: u8,
     pub status: Status,
     pub auth_method: String,
@@ -34,14 +38,17 @@ impl Greeting {
         let (low, collation, status) = (reader.u16()?, reader.u8()?, reader.u16()?);
         let capabilities = u32::from(reader.u16()?) << 16 | u32::from(low);
         let tail_length = usize::from(reader.u8()?).saturating_sub(NONCE_HEAD).max(13);
-        reader.take(10)?;
+        let capabilities = Capabilities::from_bits_retain(capabilities);
+        reader.take(6)?;
+        let metadata = read_metadata(&mut reader, capabilities)?;
         nonce.extend(reader.take(tail_length - 1)?);
         reader.take(1)?;
         Ok(Self {
             version,
             connection_id,
             nonce,
-            capabilities: Capabilities::from_bits_retain(capabilities),
+            capabilities,
+            metadata,
             collation,
             status: Status::from_bits_retain(status),
             auth_method: String::from_utf8_lossy(reader.until_nul()).into_owned(),
@@ -50,16 +57,18 @@ impl Greeting {
 
     pub fn write(&self, out: &mut BytesMut) {
         let (head, tail) = self.nonce.split_at(NONCE_HEAD.min(self.nonce.len()));
+        let (capabilities, mariadb_capabilities) = bits(self.capabilities, self.metadata);
         out.put_u8(PROTOCOL_VERSION);
         out.put_with_nul(self.version.as_bytes());
         out.put_u32_le(self.connection_id);
         out.put_with_nul(head);
-        out.put_u16_le(self.capabilities.bits() as u16);
+        out.put_u16_le(capabilities as u16);
         out.put_u8(self.collation);
         out.put_u16_le(self.status.bits());
-        out.put_u16_le((self.capabilities.bits() >> 16) as u16);
+        out.put_u16_le((capabilities >> 16) as u16);
         out.put_u8((self.nonce.len() + 1) as u8);
-        out.put_bytes(0, 10);
+        out.put_bytes(0, 6);
+        out.put_u32_le(mariadb_capabilities);
         out.put_with_nul(tail);
         out.put_with_nul(self.auth_method.as_bytes());
     }
@@ -70,6 +79,7 @@ impl Greeting {
 #[derive(Clone, PartialEq, Eq)]
 pub struct HandshakeResponse {
     pub capabilities: Capabilities,
+    pub metadata: Metadata,
     pub max_packet: u32,
     /// Zero where `COM_CHANGE_USER` leaves it out.
     pub collation: u16,
@@ -92,12 +102,14 @@ impl HandshakeResponse {
     /// Clients claim capabilities that were not `offered`. Those are dropped.
     pub fn read(payload: &[u8], offered: Capabilities) -> Decoded<Self> {
         let mut reader = Reader::new(payload, "the handshake response");
-        let capabilities = Capabilities::from_bits_retain(reader.u32()?) & offered;
+        let claimed = Capabilities::from_bits_retain(reader.u32()?);
+        let capabilities = claimed & offered;
         if !capabilities.contains(Capabilities::CLIENT_PROTOCOL_41) {
             return Err(DecodeError::Invalid("the client does not speak MySQL's protocol 4.1"));
         }
         let (max_packet, collation) = (reader.u32()?, reader.u8()?.into());
-        reader.take(23)?;
+        reader.take(19)?;
+        let metadata = read_metadata(&mut reader, claimed)?;
         let user = name(reader.until_nul())?;
         let length = if capabilities.contains(Capabilities::CLIENT_PLUGIN_AUTH_LENENC_CLIENT_DATA) {
             reader.length()?
@@ -110,6 +122,7 @@ impl HandshakeResponse {
         let (auth_method, attributes) = read_ending(reader, capabilities)?;
         Ok(Self {
             capabilities,
+            metadata,
             max_packet,
             collation,
             user,
@@ -131,6 +144,7 @@ impl HandshakeResponse {
         let (auth_method, attributes) = read_ending(reader, capabilities)?;
         Ok(Self {
             capabilities,
+            metadata: Metadata::Standard,
             max_packet: 0,
             collation,
             user,
@@ -143,10 +157,12 @@ impl HandshakeResponse {
 
     /// Writes the short form, which asks for TLS. The long form starts with the same bytes.
     pub fn write_ssl_request(&self, out: &mut BytesMut) {
-        out.put_u32_le(self.capabilities.bits());
+        let (capabilities, mariadb_capabilities) = bits(self.capabilities, self.metadata);
+        out.put_u32_le(capabilities);
         out.put_u32_le(self.max_packet);
         out.put_u8(self.collation as u8);
-        out.put_bytes(0, 23);
+        out.put_bytes(0, 19);
+        out.put_u32_le(mariadb_capabilities);
     }
 
     pub fn write(&self, out: &mut BytesMut) {
@@ -167,6 +183,22 @@ impl HandshakeResponse {
                 block.put_lenenc_bytes(value.as_bytes());
             }
             out.put_lenenc_bytes(&block);
+        }
+    }
+}
+
+fn read_metadata(reader: &mut Reader, capabilities: Capabilities) -> Decoded<Metadata> {
+    let is_extended =
+        reader.u32()? & MARIADB_EXTENDED_METADATA != 0 && !capabilities.contains(CLIENT_MYSQL);
+    Ok(if is_extended { Metadata::Extended } else { Metadata::Standard })
+}
+
+/// The standard capabilities, and MariaDB's.
+fn bits(capabilities: Capabilities, metadata: Metadata) -> (u32, u32) {
+    match metadata {
+        Metadata::Standard => (capabilities.bits(), 0),
+        Metadata::Extended => {
+            (capabilities.difference(CLIENT_MYSQL).bits(), MARIADB_EXTENDED_METADATA)
         }
     }
 }

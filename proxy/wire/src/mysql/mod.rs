@@ -15,7 +15,9 @@ mod response;
 pub(crate) mod rows;
 
 pub use auth::{AuthMethod, AuthReply, mask_password};
-pub use column::{UTF8MB4, collation_names, write_column_count, write_columns, write_field_list};
+pub use column::{
+    Metadata, UTF8MB4, collation_names, write_column_count, write_columns, write_field_list,
+};
 pub use command::{Command, Execute};
 pub use frame::{
     MAX_PAYLOAD, Packet, Skipper, append_packets, sequence_after, take_packet, write_packet,

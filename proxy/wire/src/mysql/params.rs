@@ -56,6 +56,10 @@ impl Bindings {
         if reader.u8()? != 0 {
             self.types = read_types(&mut reader, sent, has_names)?;
             self.types.truncate(count);
+        } else if self.types.is_empty() && sent >= count && (0..count).all(|at| is_null(nulls, at))
+        {
+            // Connector/J sends no types while every value is NULL.
+            self.types = vec![[MYSQL_TYPE_NULL as u8, 0]; count];
         }
         if sent < count || self.types.len() < count {
             return Err(DecodeError::Invalid("a parameter has no type or no value"));

@@ -94,6 +94,7 @@ fn an_execution_is_completed_from_earlier_commands() {
 #[test]
 fn the_handshake_reads_as_it_was_written() {
     let greeting = Greeting {
+        metadata: Metadata::Standard,
         version: "8.4.0".into(),
         connection_id: 9,
         nonce: (1..=20).collect(),
@@ -105,6 +106,7 @@ fn the_handshake_reads_as_it_was_written() {
     assert_eq!(Greeting::read(&written(|out| greeting.write(out))), Ok(greeting));
 
     let response = HandshakeResponse {
+        metadata: Metadata::Standard,
         capabilities: Capabilities::all(),
         max_packet: 1 << 24,
         collation: 255,

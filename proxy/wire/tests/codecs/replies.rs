@@ -34,7 +34,7 @@ impl Server {
     }
 
     fn definitions(mut self, schema: &Schema) -> Self {
-        write_columns(&mut self.wire, &mut self.sequence, schema);
+        write_columns(&mut self.wire, &mut self.sequence, schema, Metadata::Standard);
         if self.capabilities == NEW { self } else { self.eof(Status::empty()) }
     }
 
@@ -104,6 +104,31 @@ fn replies(capabilities: Capabilities) -> Vec<(Server, Expect, &'static str)> {
             "parameters:1 columns:1 end:0",
         ),
     ]
+}
+
+#[test]
+fn mariadbs_extra_field_reaches_only_the_clients_that_agreed_to_it() {
+    let definition = |extension: &[u8]| {
+        [b"\x03def\0\0\0\x01c\x01c", extension, b"\x0c\x2d\0\xff\xff\0\0\xfc\0\0\0\0\0"].concat()
+    };
+    let json = &b"\x06\x01\x04json"[..];
+    let cases: [(&[u8], _, &[u8]); 4] = [
+        (json, Metadata::Extended, json),
+        (json, Metadata::Standard, b""),
+        (b"", Metadata::Extended, b"\0"),
+        (b"\0", Metadata::Standard, b""),
+    ];
+    for (sent, metadata, want) in cases {
+        let mut server = Server::new(NEW).raw(&[1]).raw(&definition(sent));
+        let mut decoder = ReplyDecoder::new(NEW);
+        decoder.expect(Expect::Text);
+        let Ok(Some(Event::Columns(schema))) = decoder.decode(&mut server.wire) else { panic!() };
+        assert_eq!(schema.columns, text_column().columns);
+
+        let mut relayed = BytesMut::new();
+        write_columns(&mut relayed, &mut 1, &schema, metadata);
+        assert_eq!(relayed, Server::new(NEW).raw(&definition(want)).wire, "{sent:?} {metadata:?}");
+    }
 }
 
 proptest! {
