@@ -124,6 +124,15 @@ def test_a_pinned_connection_is_not_lent(single, meanwhile, pins, probe):
     waiting.result(timeout=10)
 
 
+def test_a_pinned_session_gets_its_lookups_from_a_full_pool(single):
+    with single.login().connect() as owner:
+        # DDL empties the gateway's cache of column lists.
+        owner.rows("DROP TABLE IF EXISTS absent")
+    with single.login("masked").connect() as masked:
+        masked.rows("BEGIN")
+        assert masked.value("SELECT card FROM staff WHERE id = 1") == "XXXXXXXX3333"
+
+
 def test_a_commit_unpins(single, ledger):
     with single.login().connect() as connection:
         connection.begin()

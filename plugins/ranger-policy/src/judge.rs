@@ -330,6 +330,10 @@ fn is_information_schema(schema: &str) -> bool {
 /// MySQL and MariaDB keep more than metadata in `information_schema`: these relations hold values
 /// from tables, or other users' statements.
 fn shows_data(relation: &str) -> bool {
+    // MySQL reads some letters outside ASCII as ones within, and no true name has any.
+    if !relation.is_ascii() {
+        return true;
+    }
     let relation = relation.to_lowercase();
     [
         "column_statistics",

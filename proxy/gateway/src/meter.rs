@@ -41,11 +41,19 @@ pub(crate) struct Breach {
 }
 
 impl Caps {
-    pub fn new(limits: &[Limit], pool: &str, class: Class) -> Self {
+    pub fn new(limits: &[Limit], pool: &str, class: Class, kind: &str) -> Self {
+        let adapt = |limit: &Limit| match (limit.on_exceed, class) {
+            (OnExceed::Error, _) | (_, Class::Read) => Some(limit.clone()),
+            // A read that locks or assigns cannot be cut short, and must not be a way past the limit.
+            (_, Class::Write) if kind == "select" => {
+                Some(Limit { on_exceed: OnExceed::Error, ..limit.clone() })
+            }
+            _ => None,
+        };
         let applying: Vec<_> = limits
             .iter()
             .filter(|limit| limit.pools.is_empty() || limit.pools.iter().any(|name| name == pool))
-            .filter(|limit| limit.on_exceed == OnExceed::Error || class == Class::Read)
+            .filter_map(adapt)
             .collect();
         Self {
             rows: Cap::tightest(&applying, |bounds| bounds.rows),
@@ -88,7 +96,7 @@ impl Caps {
 
 impl<T: Copy + Ord> Cap<T> {
     /// Of two equal limits, the one that fails the statement is the tighter.
-    fn tightest(limits: &[&Limit], bound: impl Fn(&Bounds) -> Option<T>) -> Option<Self> {
+    fn tightest(limits: &[Limit], bound: impl Fn(&Bounds) -> Option<T>) -> Option<Self> {
         limits
             .iter()
             .filter_map(|limit| Some((bound(&limit.bounds)?, limit)))
@@ -160,9 +168,17 @@ mod tests {
             ("pool", [limit(9, Fail, &["olap"]), limit(5, Fail, &["etl"])], Class::Read, (9, Fail)),
         ];
         for (name, limits, class, want) in cases {
-            let cap = Caps::new(&limits, "olap", class).rows.unwrap();
+            let cap = Caps::new(&limits, "olap", class, "insert").rows.unwrap();
             assert_eq!((cap.most, cap.on_exceed), want, "{name}");
         }
+    }
+
+    #[test]
+    fn a_read_that_cannot_be_truncated_fails_at_the_limit() {
+        let cap = Caps::new(&[rows_limit(5, Truncate, &[])], "olap", Class::Write, "select")
+            .rows
+            .unwrap();
+        assert_eq!((cap.most, cap.on_exceed), (5, Fail));
     }
 
     #[test]
@@ -170,7 +186,8 @@ mod tests {
         let bytes = Bounds { bytes: Some(chunk(5).bytes.len() as u64), ..Bounds::default() };
         let by_bytes = Limit { bounds: bytes, ..rows_limit(0, Fail, &[]) };
         for (limit, unit) in [(rows_limit(5, Fail, &[]), "5 rows"), (by_bytes, " B ")] {
-            let (caps, mut usage) = (Caps::new(&[limit], "olap", Class::Read), Usage::default());
+            let (caps, mut usage) =
+                (Caps::new(&[limit], "olap", Class::Read, "select"), Usage::default());
             assert_eq!(caps.admit(&mut usage, chunk(5)), (chunk(5), None));
 
             let (fitting, breach) = caps.admit(&mut usage, chunk(1));
@@ -181,7 +198,7 @@ mod tests {
 
     #[test]
     fn a_chunk_is_cut_at_the_limit() {
-        let caps = Caps::new(&[rows_limit(5, Truncate, &[])], "olap", Class::Read);
+        let caps = Caps::new(&[rows_limit(5, Truncate, &[])], "olap", Class::Read, "select");
         let mut usage = Usage::default();
         caps.admit(&mut usage, chunk(3));
         let (fitting, breach) = caps.admit(&mut usage, chunk(3));

@@ -39,7 +39,7 @@ impl Plan {
         let attempts = choose_pools(generation, context, &analysis, &ruling)?
             .into_iter()
             .map(|pool| Attempt {
-                caps: Caps::new(&ruling.limits, pool.name(), analysis.class),
+                caps: Caps::new(&ruling.limits, pool.name(), analysis.class, analysis.kind),
                 pool: Arc::clone(pool),
                 template: OnceLock::new(),
             })

@@ -43,7 +43,6 @@ impl Setup {
 
         let mut files = vec![config.source.path().to_owned()];
         files.extend_from_slice(generation.files());
-        files.extend(config.pools.values().flat_map(|pool| pool.get_ref().files(folder)));
         for tls in config.listeners.iter().filter_map(|listener| listener.tls.as_ref()) {
             files.extend([&tls.get_ref().certificate, &tls.get_ref().key].map(|f| folder.join(f)));
         }

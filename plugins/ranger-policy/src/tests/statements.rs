@@ -69,6 +69,7 @@ fn reads_are_judged_by_column_only_where_that_matters() {
         ("admin", "test.emp", &[], "deny"),
         ("outsider", "shop.INFORMATION_SCHEMA.columns", &[], "allow"),
         ("outsider", "shop.information_schema.PROCESSLIST", &[], "deny"),
+        ("outsider", "shop.information_schema.column_ſtatistics", &[], "deny"),
         ("outsider", "shop.information_schema.column_statistics", &[], "deny"),
         ("outsider", "shop.mysql.user", &[], "deny"),
         ("outsider", "shop.performance_schema.threads", &[], "deny"),

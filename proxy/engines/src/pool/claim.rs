@@ -8,7 +8,7 @@ use tokio::time::timeout;
 use super::metrics::Counted;
 use super::operation::{Operation, Run};
 use super::pins::Pins;
-use super::{Lease, Pool, in_background};
+use super::{Errand, Lease, Pool, in_background};
 use crate::Condition;
 
 /// One session's hold on a pool: nothing, a warm connection, or a pinned one.
@@ -89,8 +89,12 @@ impl Hold {
     }
 
     /// A connection from the pool, with what the claim kept from its last.
-    pub async fn lease(self: Arc<Self>, state: Arc<SessionState>) -> Result<Loan> {
-        let mut lease = self.pool.lease(&state).await?;
+    pub(super) async fn lease(
+        self: Arc<Self>,
+        state: Arc<SessionState>,
+        errand: Errand,
+    ) -> Result<Loan> {
+        let mut lease = self.pool.lease(&state, errand).await?;
         let insert_id = self.held.lock().insert_id;
         if insert_id != 0 {
             lease.pooled.connection.restore_insert_id(insert_id);
@@ -105,6 +109,9 @@ impl Hold {
     /// Takes a usable connection back from an operation.
     pub fn put_back(self: &Arc<Self>, loan: Loan, condition: Condition) -> Result<()> {
         let Loan { lease, pins, was_pinned } = loan;
+        if self.pool.is_spare(&lease) {
+            return Ok(());
+        }
         let pinned = condition == Condition::Pinned || pins.any();
         let mut held = self.held.lock();
         if held.pinned.is_some() && !was_pinned {

@@ -41,6 +41,8 @@ pub struct Pool {
     profile: RwLock<Option<Arc<Profile>>>,
     /// One permit for each connection that is lent. Its queue is first come, first served.
     permits: Arc<Semaphore>,
+    /// One more for lookups. A pinned session that needs one would else wait for itself.
+    spare: Arc<Semaphore>,
     waiting: AtomicUsize,
     workers: Workers,
     metrics: Metrics,
@@ -58,7 +60,13 @@ struct Lease {
     pooled: Pooled,
     worker: ThreadId,
     _busy: Busy,
-    _permit: OwnedSemaphorePermit,
+    permit: OwnedSemaphorePermit,
+}
+
+#[derive(Clone, Copy)]
+enum Errand {
+    Statement,
+    Lookup,
 }
 
 impl Pool {
@@ -101,6 +109,7 @@ impl Pool {
             blueprint: None,
             profile: RwLock::default(),
             permits: Arc::new(Semaphore::new(limits.max_connections)),
+            spare: Arc::new(Semaphore::new(1)),
             waiting: AtomicUsize::new(0),
             workers: Workers::default(),
             metrics: Metrics::new(name),
@@ -129,9 +138,12 @@ impl Pool {
         if let Some(profile) = self.known_profile() {
             return Ok(profile);
         }
-        let lease = self.lease(&SessionState::default()).await.map_err(|e| self.sign(e))?;
+        let lease =
+            self.lease(&SessionState::default(), Errand::Lookup).await.map_err(|e| self.sign(e))?;
         let profile = lease.pooled.connection.profile();
-        self.workers.shelve(self, lease);
+        if !self.is_spare(&lease) {
+            self.workers.shelve(self, lease);
+        }
         Ok(profile)
     }
 
@@ -145,8 +157,8 @@ impl Pool {
     }
 
     /// A clean connection that suits `state`.
-    async fn lease(self: &Arc<Self>, state: &SessionState) -> Result<Lease> {
-        let permit = self.permit().await?;
+    async fn lease(self: &Arc<Self>, state: &SessionState, errand: Errand) -> Result<Lease> {
+        let permit = self.permit(errand).await?;
         let worker = self.workers.enlist(self);
         let (pooled, busy) = match self.workers.take_idle(self, worker, state) {
             Some(pooled) => {
@@ -155,18 +167,24 @@ impl Pool {
             }
             None => self.connect(state).await?,
         };
-        Ok(Lease { pooled, worker, _busy: busy, _permit: permit })
+        Ok(Lease { pooled, worker, _busy: busy, permit })
     }
 
-    async fn permit(&self) -> Result<OwnedSemaphorePermit> {
+    async fn permit(&self, errand: Errand) -> Result<OwnedSemaphorePermit> {
         if let Ok(permit) = self.permits.clone().try_acquire_owned() {
             return Ok(permit);
         }
-        // Counted first: a statement that ends after the search below then sees this waiter.
-        let _waiter = Waiter::join(self);
-        self.workers.reclaim_one();
+        let (permits, _waiter) = match errand {
+            Errand::Lookup => (&self.spare, None),
+            Errand::Statement => {
+                // Counted first: a statement that ends after the search then sees this waiter.
+                let waiter = Waiter::join(self);
+                self.workers.reclaim_one();
+                (&self.permits, Some(waiter))
+            }
+        };
         let PoolLimits { wait_timeout, max_connections, .. } = self.limits;
-        if let Ok(Ok(permit)) = timeout(wait_timeout, self.permits.clone().acquire_owned()).await {
+        if let Ok(Ok(permit)) = timeout(wait_timeout, permits.clone().acquire_owned()).await {
             return Ok(permit);
         }
         self.metrics.wait_timeouts.inc();
@@ -176,6 +194,10 @@ impl Pool {
             format_duration(wait_timeout)
         );
         Err(Error::new(ErrorKind::Unavailable, message))
+    }
+
+    fn is_spare(&self, lease: &Lease) -> bool {
+        Arc::ptr_eq(lease.permit.semaphore(), &self.spare)
     }
 
     fn has_waiters(&self) -> bool {

@@ -10,7 +10,7 @@ use lakegate_model::{
 use tokio::time::{Sleep, sleep};
 
 use super::claim::{Hold, Loan};
-use super::in_background;
+use super::{Errand, in_background};
 use crate::{BoxFuture, Condition};
 
 /// A statement on its way. It owns its connection, and dropping it early stops the statement on
@@ -93,7 +93,9 @@ impl Run {
     }
 
     fn lease(&mut self) {
-        self.stage = Stage::Leasing(Box::pin(self.hold.clone().lease(self.state.clone())));
+        let errand =
+            if matches!(self.work, Work::Metadata(_)) { Errand::Lookup } else { Errand::Statement };
+        self.stage = Stage::Leasing(Box::pin(self.hold.clone().lease(self.state.clone(), errand)));
     }
 
     fn begin_on_own(&mut self, mut loan: Loan) -> Result<()> {

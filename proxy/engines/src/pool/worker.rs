@@ -76,7 +76,7 @@ impl Workers {
     /// Takes back a clean connection. Its permit is freed only after it can be found.
     pub fn shelve(&self, pool: &Pool, lease: Lease) {
         let mut workers = self.0.lock();
-        let Lease { pooled, worker, _busy, _permit } = lease;
+        let Lease { pooled, worker, _busy, permit: _permit } = lease;
         if let Some(worker) = workers.get_mut(&worker) {
             let _idle = Counted::new(&pool.metrics.idle);
             worker.idle.push(Idle { pooled, since: Instant::now(), _idle });

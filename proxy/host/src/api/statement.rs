@@ -207,7 +207,7 @@ impl wit::HostStatement for State {
     fn mask(&mut self, _: Handle, table: u32, column: String, to: wit::Expression) -> Result<()> {
         let value = expression(to)?;
         let name = &self.draft()?.table(table)?.name;
-        let action = format!("mask {name}.{column} as {}", describe(&value));
+        let action = format!("mask {name}.{column}");
         self.edit(Grant::Mask, action)?.project(table)?.masks.push((column, value));
         Ok(())
     }

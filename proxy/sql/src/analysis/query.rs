@@ -11,7 +11,7 @@ use crate::TokenKind;
 
 const MAX_CTES_IN_SIGHT: usize = 1000;
 
-const MYSQL_SELECT_MODIFIERS: &str = "ALL|DISTINCT|DISTINCTROW|HIGH_PRIORITY|STRAIGHT_JOIN|SQL_SMALL_RESULT|\
+const MYSQL_SELECT_MODIFIERS: &str = "ALL|DISTINCT|DISTINCTROW|UNIQUE|HIGH_PRIORITY|STRAIGHT_JOIN|SQL_SMALL_RESULT|\
     SQL_BIG_RESULT|SQL_BUFFER_RESULT|SQL_CACHE|SQL_NO_CACHE";
 
 impl Reader<'_> {
@@ -144,8 +144,10 @@ impl Reader<'_> {
         self.expect("SELECT")?;
         if self.dialect == Dialect::Mysql {
             self.eat_modifiers(MYSQL_SELECT_MODIFIERS);
-            self.effects.counts_found_rows |= self.eat("SQL_CALC_FOUND_ROWS");
-            self.eat_modifiers(MYSQL_SELECT_MODIFIERS);
+            while self.eat("SQL_CALC_FOUND_ROWS") {
+                self.effects.counts_found_rows = true;
+                self.eat_modifiers(MYSQL_SELECT_MODIFIERS);
+            }
         } else {
             self.eat_modifiers("ALL|DISTINCT");
         }
@@ -189,6 +191,9 @@ impl Reader<'_> {
             || tokens.is(last.saturating_sub(1), ". *");
         if self.sees("*") {
             self.scopes.refer(item.start..item.start + 1, Role::Read);
+        } else if !is_star && tokens.is(last, "*") {
+            // No expression ends so. What precedes the star is a modifier that we do not know.
+            return Err(self.refuse("expected a select item"));
         }
         if is_column {
             self.found.column_items.push(last);

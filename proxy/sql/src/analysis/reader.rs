@@ -15,8 +15,10 @@ use crate::TokenKind;
 /// Enough for the frames between two levels of brackets, unoptimised.
 const STACK_PER_LEVEL: usize = 128 << 10;
 
-/// Tables of `information_schema` that show what other users run or hold.
-const OTHER_USERS_WORK: &str = "processlist innodb_trx innodb_locks query_cache_info";
+/// Tables of `information_schema` that show what other users run or hold, or that count the rows
+/// which a statement touched, hidden ones too.
+const OTHER_USERS_WORK: &str = "processlist innodb_trx innodb_locks query_cache_info profiling \
+    session_status global_status table_statistics index_statistics user_statistics client_statistics";
 
 /// Spark reads `format.path` as the files at that path.
 const SPARK_FORMATS: &str =
@@ -251,9 +253,11 @@ impl<'a> Reader<'a> {
 
     pub fn add_table(&mut self, table: TableRef) -> Result<usize> {
         let TableName { schema, table: name, .. } = &table.name;
-        let in_schema = |wanted| schema.is_empty() || schema.eq_ignore_ascii_case(wanted);
+        let in_schema = |wanted| schema.is_empty() || folded(schema) == wanted;
         match self.dialect {
-            Dialect::Mysql if in_schema("information_schema") && one_of(name, OTHER_USERS_WORK) => {
+            Dialect::Mysql
+                if in_schema("information_schema") && one_of(&folded(name), OTHER_USERS_WORK) =>
+            {
                 self.need(Privilege::Administration);
             }
             Dialect::Trino
@@ -319,6 +323,11 @@ impl<'a> Reader<'a> {
         self.impure = true;
         add(&mut self.effects.pins, pin);
     }
+}
+
+/// Lower case as MySQL compares its own names, where four letters outside ASCII stand for ones within.
+fn folded(name: &str) -> String {
+    name.replace(['\u{130}', '\u{131}'], "i").replace('\u{17f}', "s").to_lowercase()
 }
 
 pub(super) fn add<T: PartialEq>(set: &mut Vec<T>, item: T) {

@@ -11,6 +11,8 @@ enum Subject {
     Server,
     /// Other users' statements, accounts or replication.
     Secrets,
+    /// Counters, which tell how many rows a statement touched, hidden ones too.
+    Status,
     /// The schema after `FROM` or `IN`, or else the current one.
     Schema,
     /// The table after `FROM` or `IN`, which a second `FROM` may place in a schema.
@@ -22,6 +24,9 @@ enum Subject {
     /// A stored program, which belongs to a schema.
     Program,
 }
+
+/// How the status variables begin that desktop clients ask for as they connect.
+const HARMLESS_STATUS: [&str; 3] = ["ssl", "threads", "uptime"];
 
 /// The first pattern that fits decides.
 const FORMS: &[(&str, &str, Subject)] = &[
@@ -44,7 +49,7 @@ const FORMS: &[(&str, &str, Subject)] = &[
     ("PARTITIONS", "show_partitions", Subject::TableValues),
     ("STATS FOR", "show_stats", Subject::TableValues),
     ("VARIABLES", "show_variables", Subject::Server),
-    ("STATUS", "show_status", Subject::Server),
+    ("STATUS", "show_status", Subject::Status),
     ("WARNINGS|ERRORS", "show_warnings", Subject::Server),
     ("COUNT ( WARNINGS|ERRORS", "show_warnings", Subject::Server),
     ("PROCEDURE|FUNCTION|PACKAGE STATUS", "show", Subject::Server),
@@ -91,6 +96,15 @@ impl Reader<'_> {
             Subject::Server => {
                 if self.eat("FROM|IN") {
                     self.dotted::<2>()?;
+                }
+            }
+            Subject::Status => {
+                self.found.reads_literals = true;
+                let pattern = self.tokens.lexed.string(self.at + 1);
+                let pattern = pattern.filter(|_| self.sees("LIKE") && self.at + 2 == self.end);
+                let pattern = pattern.unwrap_or_default().to_ascii_lowercase();
+                if !HARMLESS_STATUS.iter().any(|prefix| pattern.starts_with(prefix.as_bytes())) {
+                    self.need(Privilege::Administration);
                 }
             }
             Subject::Secrets => {

@@ -54,6 +54,8 @@ impl Reader<'_> {
     }
 
     pub(super) fn query_or_write(&mut self) -> Result<()> {
+        // To an engine, a hint before the first word is a plain comment.
+        self.eat_modifiers("");
         self.with_clause()?;
         match self.key() {
             "INSERT" | "REPLACE" => self.insert(),
@@ -185,6 +187,10 @@ impl Reader<'_> {
         let (kind, class, access, site) = match verb {
             "CHECKSUM" => ("checksum_table", Class::Read, Access::Select, Site::Exposed),
             "CHECK" => ("check_table", Class::Metadata, Access::Select, Site::Named),
+            // These store some of a column's values where others can read them.
+            "ANALYZE" if self.find("HISTOGRAM|PERSISTENT") < self.end => {
+                ("analyze_table", Class::Write, Access::Alter, Site::Named)
+            }
             "ANALYZE" => ("analyze_table", Class::Write, Access::Select, Site::Named),
             "REFRESH" => ("refresh_table", Class::Write, Access::Alter, Site::Named),
             "OPTIMIZE" => ("optimize_table", Class::Write, Access::Alter, Site::Named),

@@ -12,6 +12,8 @@ use crate::TableRef;
 
 /// A `FROM` item, and what the chain made of it.
 pub(super) struct Source<'a> {
+    /// In [`Analysis::tables`](crate::Analysis::tables).
+    pub index: usize,
     pub table: &'a TableRef,
     pub factor: &'a Range<usize>,
     pub alias: Option<&'a Range<usize>>,
@@ -26,7 +28,7 @@ impl Rewriter<'_> {
         renamed: Option<&TableName>,
         default_alias: &str,
     ) -> Result<Splice> {
-        let Source { table, factor, alias, edit } = *source;
+        let Source { index, table, factor, alias, edit } = *source;
         let mut scope = Scope {
             target: self.target,
             table: self.target.completed(&edit.name),
@@ -35,10 +37,16 @@ impl Rewriter<'_> {
             unverified: BTreeSet::new(),
         };
         let mut pieces = Vec::new();
-        for (index, column) in scope.schema.columns.iter().enumerate() {
+        // Only the columns that were judged as read, so a mention that analysis missed finds nothing.
+        let read = self.analysis.columns_read(index, &self.schemas);
+        if read.is_empty() {
+            pieces
+                .push(Piece::Text(format!("(SELECT 1 AS {}", self.target.lexing.quote_name("#"))));
+        }
+        for (index, column) in read.iter().enumerate() {
             pieces.push(if index == 0 { "(SELECT " } else { ", " }.into());
-            let name = self.target.lexing.checked_name(&column.name)?;
-            if let Some(masked) = scope.mask(&name, edit.masks_of(&column.name))? {
+            let name = self.target.lexing.checked_name(column)?;
+            if let Some(masked) = scope.mask(&name, edit.masks_of(column))? {
                 pieces.extend(masked);
                 pieces.push(" AS ".into());
             }

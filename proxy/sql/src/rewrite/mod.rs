@@ -18,8 +18,9 @@ mod writer;
 use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
+use std::sync::Arc;
 
-use lakegate_model::{Dialect, Error, ErrorKind, Result};
+use lakegate_model::{Dialect, Error, ErrorKind, Result, Schema};
 
 pub use edit::{Expression, TableEdit, Target};
 use template::{Piece, Splice};
@@ -51,6 +52,8 @@ struct Rewriter<'a> {
     analysis: &'a Analysis,
     edits: &'a [TableEdit],
     target: &'a Target<'a>,
+    /// Each edit's column list.
+    schemas: Vec<Option<Arc<Schema>>>,
     /// How many parentheses are open at each token.
     depths: OnceCell<Vec<usize>>,
     /// The names, in lower case, that unaliased tables of different schemas share.
@@ -64,7 +67,16 @@ impl<'a> Rewriter<'a> {
         edits: &'a [TableEdit],
         target: &'a Target,
     ) -> Self {
-        Self { lexed, analysis, edits, target, depths: OnceCell::new(), clashes: OnceCell::new() }
+        let schemas = edits.iter().map(|edit| edit.columns.clone()).collect();
+        Self {
+            lexed,
+            analysis,
+            edits,
+            target,
+            schemas,
+            depths: OnceCell::new(),
+            clashes: OnceCell::new(),
+        }
     }
 
     fn schemas(&self) -> Result<Vec<Splice>> {
@@ -111,7 +123,7 @@ impl<'a> Rewriter<'a> {
         if self.target.lexing.dialect != Dialect::Mysql {
             return Vec::new();
         }
-        let projected = self.edits.iter().flat_map(|edit| &edit.columns);
+        let projected = self.schemas.iter().flatten();
         let declared: HashMap<_, _> = (projected.flat_map(|schema| &schema.columns))
             .map(|column| (column.name.to_lowercase(), &column.name))
             .collect();

@@ -41,7 +41,7 @@ impl Rewriter<'_> {
             && (edit.columns.is_some() || edit.hides_data())
         {
             let (own_alias, qualify) = self.alias(index, table)?;
-            let source = Source { table, factor, alias: alias.as_ref(), edit };
+            let source = Source { index, table, factor, alias: alias.as_ref(), edit };
             splices.push(self.derived_table(&source, renamed.as_ref(), &own_alias)?);
             return Ok(qualify);
         }

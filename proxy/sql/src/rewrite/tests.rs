@@ -141,12 +141,17 @@ fn protected_tables_are_read_through_a_derived_table() {
             "SELECT * FROM emp",
             "SELECT * FROM (SELECT `id`, `ssn` FROM emp) AS `emp`",
         ),
+        (
+            on(Mysql).projected(),
+            "SELECT Id FROM emp",
+            "SELECT Id AS `Id` FROM (SELECT `id` FROM emp) AS `emp`",
+        ),
         (on(Mysql).projected(), "DELETE FROM emp", "DELETE FROM emp"),
         (filtered(Mysql), "DESCRIBE emp", "DESCRIBE emp"),
         (
             on(Mysql).mask("right({col}, 4)").mask("concat('{col}', {col})"),
             "SELECT hr.emp.ssn FROM hr.emp",
-            "SELECT `emp`.ssn FROM (SELECT `id`, (concat('{col}', (right( `ssn` , 4)) )) AS `ssn` \
+            "SELECT `emp`.ssn FROM (SELECT (concat('{col}', (right( `ssn` , 4)) )) AS `ssn` \
              FROM hr.emp) AS `emp`",
         ),
         (
@@ -158,13 +163,13 @@ fn protected_tables_are_read_through_a_derived_table() {
         (
             on(Mysql).projected(),
             "SELECT hr.emp.id FROM hr.emp, it.emp",
-            "SELECT `emp#0`.id FROM (SELECT `id`, `ssn` FROM hr.emp) AS `emp#0`, \
-             (SELECT `id`, `ssn` FROM it.emp) AS `emp#1`",
+            "SELECT `emp#0`.id FROM (SELECT `id` FROM hr.emp) AS `emp#0`, \
+             (SELECT `id` FROM it.emp) AS `emp#1`",
         ),
         (
             on(Mysql).filter("id IN (SELECT a FROM acl) OR b"),
             "SELECT (SELECT id FROM emp) AS c FROM (SELECT 1 AS b) o",
-            "SELECT (SELECT id FROM (SELECT `id`, `ssn` FROM emp, \
+            "SELECT (SELECT id FROM (SELECT `id` FROM emp, \
              (SELECT 0 AS `a`, 0 AS `acl`, 0 AS `b`) AS lakegate_fence_1, \
              (SELECT 0 AS `a`, 0 AS `acl`, 0 AS `b`) AS lakegate_fence_2 \
              WHERE (id IN (SELECT a FROM `hr`.`acl`) OR b) <barrier>) AS `emp`) AS c \
@@ -173,7 +178,7 @@ fn protected_tables_are_read_through_a_derived_table() {
         (
             filtered(Mysql).mask("NULL"),
             "EXPLAIN SELECT ssn FROM emp",
-            "EXPLAIN SELECT ssn FROM (SELECT `id`, (NULL) AS `ssn` FROM emp \
+            "EXPLAIN SELECT ssn FROM (SELECT (NULL) AS `ssn` FROM emp \
              WHERE IF((id = 1), 1, 0) <barrier>) AS `emp`",
         ),
         (
@@ -185,13 +190,13 @@ fn protected_tables_are_read_through_a_derived_table() {
         (
             filtered(Spark),
             "SELECT count(*) FROM emp",
-            "SELECT count(*) FROM (SELECT `id`, `ssn` FROM emp WHERE (id = 1) \
+            "SELECT count(*) FROM (SELECT 1 AS `#` FROM emp WHERE (id = 1) \
              AND monotonically_increasing_id() >= 0) AS `emp`",
         ),
         (
             filtered(Sqlite),
             "SELECT count(*) FROM emp",
-            "SELECT count(*) FROM (SELECT `id`, `ssn` FROM emp WHERE (id = 1) LIMIT -1 OFFSET 0) AS `emp`",
+            "SELECT count(*) FROM (SELECT 1 AS `#` FROM emp WHERE (id = 1) LIMIT -1 OFFSET 0) AS `emp`",
         ),
     ]);
 }

@@ -31,6 +31,8 @@ fn every_clause_counts() {
     let rows = "
         SELECT count(*), 2 * 3 FROM emp => []
         SELECT DISTINCT * FROM emp => [id name ssn région]
+        SELECT UNIQUE * FROM emp => [id name ssn région]
+        SELECT SQL_CALC_FOUND_ROWS SQL_CALC_FOUND_ROWS * FROM emp => [id name ssn région]
         SELECT p.*, e.NAME AS ssn FROM emp e, pub p => [name]
         SELECT db.emp.* FROM emp => [id name ssn région]
         SELECT ssn 'a', REGION FROM emp => [ssn région]

@@ -26,6 +26,7 @@ fn summary(_: &Lexed, analysis: &Analysis) -> Vec<String> {
 fn reads_are_plain_only_if_they_leave_nothing_behind() {
     let rows = "
         SELECT @a, LAST_INSERT_ID() FROM t => select Read
+        /*+ from a tool */ SELECT 1 => select Read
         SELECT SQL_NO_CACHE SQL_CALC_FOUND_ROWS * FROM t LIMIT 1, 2 => select Read, counts
         SELECT * FROM INFORMATION_SCHEMA.TABLES => select Metadata
         SELECT * FROM information_schema.tables, t => select Read
@@ -92,6 +93,10 @@ fn ways_past_table_policies_need_a_privilege() {
         REVOKE SELECT ON db.* FROM analyst => revoke Write, administration, Unknown
         FLUSH TABLES WITH READ LOCK => flush Write, administration, Unknown
         STOP REPLICA => administration Write, administration, Unknown
+        SHOW SESSION STATUS LIKE 'Ssl_cipher' => show_status Metadata
+        SHOW SESSION STATUS LIKE 'Handler_read_next' => show_status Metadata, administration
+        SHOW STATUS => show_status Metadata, administration
+        SELECT * FROM information_schema.proceſſlıst => select Write, administration
         SHOW FULL PROCESSLIST => show_processlist Metadata, administration
         SHOW ENGINE INNODB STATUS => show Metadata, administration
         EXPLAIN FOR CONNECTION 7 => explain Metadata, administration

@@ -45,6 +45,7 @@ fn queries() {
         SHOW TABLES WHERE (SELECT a FROM t) => select t, describe []
         CALL p((SELECT a FROM t)) => select t
         SET STATEMENT max_statement_time = (SELECT 1 FROM s) FOR SELECT * FROM t => select s, select t
+        ANALYZE TABLE t UPDATE HISTOGRAM ON a => alter t
         ANALYZE FORMAT=JSON DELETE FROM t => delete t
         EXPLAIN ANALYZE FORMAT=TREE TABLE t => select t";
     check(Mysql, rows, mentions);
