@@ -93,9 +93,9 @@ fn ways_past_table_policies_need_a_privilege() {
         REVOKE SELECT ON db.* FROM analyst => revoke Write, administration, Unknown
         FLUSH TABLES WITH READ LOCK => flush Write, administration, Unknown
         STOP REPLICA => administration Write, administration, Unknown
-        SHOW SESSION STATUS LIKE 'Ssl_cipher' => show_status Metadata
-        SHOW SESSION STATUS LIKE 'Handler_read_next' => show_status Metadata, administration
-        SHOW STATUS => show_status Metadata, administration
+        SHOW SESSION STATUS LIKE 'Ssl_cipher' => show_status Metadata, literals
+        SHOW SESSION STATUS LIKE 'Handler_read_next' => show_status Metadata, literals, administration
+        SHOW STATUS => show_status Metadata, literals, administration
         SELECT * FROM information_schema.proceſſlıst => select Write, administration
         SHOW FULL PROCESSLIST => show_processlist Metadata, administration
         SHOW ENGINE INNODB STATUS => show Metadata, administration
