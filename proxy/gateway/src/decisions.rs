@@ -4,13 +4,14 @@
 //! statement's shape; the text and the client join the key only where a plugin looked at them.
 
 use std::borrow::Cow;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Instant;
 
 use equivalent::Equivalent;
 use lakegate_model::{Client, Identity, Location};
 use lakegate_sql::{Lexed, Lexing};
 use moka::sync::Cache;
+use parking_lot::Mutex;
 
 use crate::judge::Decision;
 
@@ -19,8 +20,26 @@ const MAX_KEY_BYTES: usize = 64 * 1024;
 /// An estimate: an analysis and a template take several times their text, plus their containers.
 const BYTES_PER_KEY_BYTE: usize = 8;
 const BYTES_PER_ENTRY: usize = 1024;
+/// Each idle session may hold this much.
+const MAX_RECENT_SHAPE: usize = 1024;
 
-pub(crate) struct Decisions(Cache<Filed, Entry, foldhash::fast::RandomState>);
+pub(crate) struct Decisions(Arc<Shelf>);
+
+type Shelf = Cache<Filed, Entry, foldhash::fast::RandomState>;
+
+/// A session's last decision, which the next statement often wants too. Looking here touches a few
+/// cache lines, where the shared cache touches dozens.
+#[derive(Default)]
+pub(crate) struct Recent(Mutex<Option<Remembered>>);
+
+struct Remembered {
+    /// Weak, so that an idle session keeps nothing of an old generation alive.
+    decisions: Weak<Shelf>,
+    decision: Weak<Decision>,
+    context: Arc<Context>,
+    lexing: Lexing,
+    shape: Vec<u8>,
+}
 
 /// All that a session brings to a decision.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -36,7 +55,7 @@ pub(crate) struct Context {
 /// A statement in its setting: the whole input of a decision, apart from facts and the clock.
 #[derive(Clone, Copy)]
 pub(crate) struct Case<'a> {
-    pub context: &'a Context,
+    pub context: &'a Arc<Context>,
     pub client: &'a Arc<Client>,
     pub lexed: &'a Lexed,
 }
@@ -83,10 +102,32 @@ impl Decisions {
             u32::try_from(BYTES_PER_ENTRY + BYTES_PER_KEY_BYTE * key.len()).unwrap_or(u32::MAX)
         };
         let cache = Cache::builder().max_capacity(capacity_bytes).weigher(weigh);
-        Self(cache.build_with_hasher(Default::default()))
+        Self(Arc::new(cache.build_with_hasher(Default::default())))
     }
 
-    pub fn get(&self, case: Case<'_>, schema_epoch: u64) -> Option<Arc<Decision>> {
+    pub fn get(&self, case: Case<'_>, recent: &Recent, schema_epoch: u64) -> Option<Arc<Decision>> {
+        let mut recent = recent.0.lock();
+        let remembered = recent.as_ref().and_then(|it| it.decision_for(self, case));
+        if let Some(decision) = remembered.filter(|it| it.basis.holds(schema_epoch)) {
+            return Some(decision);
+        }
+        let decision = self.get_shared(case, schema_epoch)?;
+        let shape = case.lexed.shape();
+        if !decision.basis.inputs.text && shape.len() <= MAX_RECENT_SHAPE {
+            let mut room = recent.take().map(|old| old.shape).unwrap_or_default();
+            shape.clone_into(&mut room);
+            *recent = Some(Remembered {
+                decisions: Arc::downgrade(&self.0),
+                decision: Arc::downgrade(&decision),
+                context: Arc::clone(case.context),
+                lexing: case.lexed.lexing(),
+                shape: room,
+            });
+        }
+        Some(decision)
+    }
+
+    fn get_shared(&self, case: Case<'_>, schema_epoch: u64) -> Option<Arc<Decision>> {
         let mut entry = self.0.get(&Key::new(case, Inputs::default()))?;
         if let Entry::Varies(inputs) = entry {
             entry = self.0.get(&Key::new(case, inputs))?;
@@ -110,6 +151,17 @@ impl Decisions {
     }
 }
 
+impl Remembered {
+    /// A session's client never changes, so it needs no comparing.
+    fn decision_for(&self, decisions: &Decisions, case: Case<'_>) -> Option<Arc<Decision>> {
+        let is_same = std::ptr::eq(self.decisions.as_ptr(), Arc::as_ptr(&decisions.0))
+            && Arc::ptr_eq(&self.context, case.context)
+            && self.lexing == case.lexed.lexing()
+            && self.shape == case.lexed.shape();
+        is_same.then(|| self.decision.upgrade())?
+    }
+}
+
 impl Basis {
     pub fn expire_by(&mut self, moment: Instant) {
         self.expires = Some(self.expires.map_or(moment, |expires| expires.min(moment)));
@@ -124,7 +176,7 @@ impl Basis {
 impl<'a> Key<'a> {
     fn new(case: Case<'a>, inputs: Inputs) -> Self {
         Self {
-            context: Cow::Borrowed(case.context),
+            context: Cow::Borrowed(&**case.context),
             shape: Cow::Borrowed(case.lexed.shape()),
             text: inputs.text.then(|| Cow::Borrowed(&case.lexed.text()[..])),
             client: inputs.client.then(|| Cow::Borrowed(&**case.client)),

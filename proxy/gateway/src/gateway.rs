@@ -154,7 +154,8 @@ impl Gateway {
         }
         let session = Arc::clone(record.session());
         let case = Case { context: &context, client: &session.client, lexed: &lexed };
-        let decided = Judge { generation, schemas: &self.schemas }.decide(case).await;
+        let decided =
+            Judge { generation, schemas: &self.schemas }.decide(case, &session.recent).await;
         record.describe(case, decided.as_ref().ok());
         let decision = decided?;
         let plan = Arc::clone(decision.plan.as_ref().map_err(Clone::clone)?);

@@ -9,7 +9,7 @@ use lakegate_model::{Error, ErrorKind, Result, TableName};
 use lakegate_sql::Analysis;
 
 use crate::audit::Subject;
-use crate::decisions::{Basis, Case, Inputs};
+use crate::decisions::{Basis, Case, Inputs, Recent};
 use crate::plan::Plan;
 use crate::schemas::Schemas;
 use crate::{Generation, metrics, privileges};
@@ -35,8 +35,8 @@ pub(crate) struct Judge<'a> {
 
 impl Judge<'_> {
     /// Fails where nothing was decided: the text is unreadable, a plugin broke or an engine is down.
-    pub async fn decide(&self, case: Case<'_>) -> Result<Arc<Decision>> {
-        if let Some(decision) = self.generation.decisions.get(case, self.schemas.epoch()) {
+    pub async fn decide(&self, case: Case<'_>, recent: &Recent) -> Result<Arc<Decision>> {
+        if let Some(decision) = self.generation.decisions.get(case, recent, self.schemas.epoch()) {
             metrics::get().cached_decisions.inc();
             return Ok(decision);
         }

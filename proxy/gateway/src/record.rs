@@ -1,7 +1,7 @@
 //! The books of one statement: its id, and its entries in the diagnostics, metrics and audit log.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
 use lakegate_engines::Pool;
 use lakegate_model::{Error, ErrorKind, Outcome, QueryId, Result};
@@ -140,16 +140,17 @@ impl Record {
         }
         let Some(Trail { audit, began, subject, pool }) = self.trail.take() else { return };
         let unread = || Subject::default().fields(self.session.state.lock().context(), None);
-        audit.note_statement(&Entry {
+        audit.note_statement(Entry {
+            time: SystemTime::now(),
             id: self.id,
-            client: &self.session.client,
-            subject: &subject.unwrap_or_else(unread),
-            pool: pool.as_deref().map(Pool::name),
+            client: Arc::clone(&self.session.client),
+            subject: subject.unwrap_or_else(unread),
+            pool,
             usage: self.usage,
             affected_rows,
             elapsed: began.elapsed(),
             ending,
-            error,
+            error: error.cloned().map(Box::new),
         });
     }
 }

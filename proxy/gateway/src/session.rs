@@ -6,6 +6,7 @@ use std::time::SystemTime;
 use lakegate_model::{Client, Dialect, Error, ErrorKind, Identity, QueryId, Result};
 use parking_lot::Mutex;
 
+use crate::decisions::Recent;
 use crate::registry::Control;
 use crate::state::State;
 use crate::{Gateway, Status};
@@ -27,6 +28,7 @@ pub(crate) struct Shared {
     pub account: String,
     pub control: Arc<Control>,
     pub state: Mutex<State>,
+    pub recent: Recent,
     tag: u64,
     statements: AtomicU64,
 }
@@ -50,6 +52,7 @@ impl Session {
             control: Arc::new(Control::new(Arc::clone(&identity))),
             identity,
             state: Mutex::new(state),
+            recent: Recent::default(),
             tag: rand::random(),
             statements: AtomicU64::new(0),
         };

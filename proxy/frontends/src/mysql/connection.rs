@@ -71,8 +71,7 @@ impl<'a> Connection<'a> {
             let is_answered = Command::is_answered(&payload);
             let answered = match Command::read(payload, self.capabilities) {
                 Ok(Command::ChangeUser(body)) => return Ok(body),
-                // Boxed, so that an idle connection does not hold room for a running statement.
-                Ok(command) => Box::pin(self.answer(command)).await,
+                Ok(command) => self.answer(command).await,
                 Err(cause) if is_answered => Err(Failure::Refused(cause.into())),
                 Err(cause) => Err(Failure::Stop(Error::from(cause).into())),
             };

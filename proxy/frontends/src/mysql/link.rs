@@ -1,9 +1,9 @@
 //! A client's socket, with its buffers and its sequence id.
 
 use std::future::poll_fn;
-use std::io::{self, Cursor};
+use std::io::{self, Cursor, IoSlice};
 use std::mem;
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
@@ -159,10 +159,21 @@ impl Link {
     /// Writes the output and then `tail`, which is not copied.
     pub fn poll_send(&mut self, cx: &mut Context<'_>, tail: &mut &[u8]) -> Poll<io::Result<()>> {
         self.has_grown |= self.output.len() > KEPT_SIZE;
-        let mut unsent = Buf::chain(&mut self.output, tail);
-        while unsent.has_remaining() {
-            if ready!(pin!(self.stream.write_buf(&mut unsent)).poll(cx))? == 0 {
+        while !self.output.is_empty() || !tail.is_empty() {
+            let stream = Pin::new(&mut *self.stream);
+            // A plain write takes a shorter way through the kernel than a vectored one.
+            let written = ready!(match *tail {
+                [] => stream.poll_write(cx, &self.output),
+                tail => stream.poll_write_vectored(cx, &[&self.output[..], tail].map(IoSlice::new)),
+            })?;
+            if written == 0 {
                 return Poll::Ready(Err(io::ErrorKind::WriteZero.into()));
+            }
+            if tail.is_empty() && written == self.output.len() {
+                // The next reply then starts where this one did, which the CPU has cached.
+                self.output.clear();
+            } else {
+                Buf::chain(&mut self.output, &mut *tail).advance(written);
             }
         }
         pin!(self.stream.flush()).poll(cx)

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
+use lakegate_engines::Pool;
 use lakegate_host::Ruling;
 use lakegate_model::{Client, Credential, Error, ErrorKind, Identity, Login, QueryId, Result};
 use lakegate_sql::{Analysis, Lexed};
@@ -20,17 +21,18 @@ const MAX_SQL_BYTES: usize = 16 * 1024;
 const MAX_NAME_BYTES: usize = 256;
 
 /// One statement's line.
-pub(crate) struct Entry<'a> {
+pub(crate) struct Entry {
+    pub time: SystemTime,
     pub id: QueryId,
-    pub client: &'a Client,
+    pub client: Arc<Client>,
     /// From [`Subject::fields`].
-    pub subject: &'a str,
-    pub pool: Option<&'a str>,
+    pub subject: Arc<str>,
+    pub pool: Option<Arc<Pool>>,
     pub usage: Usage,
     pub affected_rows: u64,
     pub elapsed: Duration,
     pub ending: Ending,
-    pub error: Option<&'a Error>,
+    pub error: Option<Box<Error>>,
 }
 
 #[derive(Clone, Copy, Serialize)]
@@ -88,18 +90,18 @@ impl Subject {
     }
 }
 
-impl Entry<'_> {
+impl Entry {
     pub fn write(&self, out: &mut Vec<u8>) -> io::Result<()> {
-        begin(out, "statement", self.id, self.client)?;
+        begin(out, self.time, "statement", self.id, &self.client)?;
         out.push(b',');
         out.extend_from_slice(self.subject.as_bytes());
-        member(out, "pool", &self.pool)?;
+        member(out, "pool", &self.pool.as_deref().map(Pool::name))?;
         member(out, "rows", &self.usage.rows)?;
         member(out, "bytes", &self.usage.bytes)?;
         member(out, "affected_rows", &self.affected_rows)?;
         member(out, "micros", &self.elapsed.as_micros())?;
         member(out, "outcome", &self.ending)?;
-        end(out, self.error)
+        end(out, self.error.as_deref())
     }
 }
 
@@ -113,15 +115,21 @@ pub(super) fn write_login(
         Credential::Token(_) => "token",
         Credential::Challenge { method, .. } => method,
     };
-    begin(out, "login", id, &login.client)?;
+    begin(out, SystemTime::now(), "login", id, &login.client)?;
     member(out, "principal", &shorten(&login.user, MAX_NAME_BYTES))?;
     member(out, "method", &method)?;
     member(out, "outcome", &if result.is_ok() { "accepted" } else { "refused" })?;
     end(out, result.as_ref().err())
 }
 
-fn begin(out: &mut Vec<u8>, event: &str, id: QueryId, client: &Client) -> io::Result<()> {
-    let time = humantime::format_rfc3339_millis(SystemTime::now());
+fn begin(
+    out: &mut Vec<u8>,
+    time: SystemTime,
+    event: &str,
+    id: QueryId,
+    client: &Client,
+) -> io::Result<()> {
+    let time = humantime::format_rfc3339_millis(time);
     write!(out, r#"{{"v":{FORMAT_VERSION},"time":"{time}","event":"{event}","query_id":"{id}""#)?;
     member(out, "protocol", &client.protocol)?;
     member(out, "address", &client.address)

@@ -1,4 +1,4 @@
-//! The audit log. Workers append lines to memory, and a thread of its own writes them out.
+//! The audit log. Workers queue what happened, and a thread of its own formats and writes it.
 
 mod line;
 
@@ -18,6 +18,8 @@ use serde::Deserialize;
 pub(crate) use self::line::{Ending, Entry, Subject};
 
 const FLUSH_EVERY: Duration = Duration::from_millis(100);
+/// About what a statement's line has besides its subject.
+const LINE_OVERHEAD: usize = 256;
 
 /// The `[audit]` section.
 #[derive(Clone, Debug, Deserialize)]
@@ -35,14 +37,21 @@ fn default_backlog() -> ByteSize {
 }
 
 pub(crate) struct Audit {
-    queued: Mutex<Vec<u8>>,
-    /// Bytes in `queued` and in the sink's `unwritten`.
+    queued: Mutex<Vec<Line>>,
+    /// Bytes in `queued`, roughly, and in the sink's `unwritten`.
     backlog: AtomicUsize,
     max_backlog: u64,
     sink: Mutex<Sink>,
 }
 
+enum Line {
+    Statement(Entry),
+    Formatted(Vec<u8>),
+}
+
 struct Sink {
+    /// Changes places with the queue, so that neither has to grow again.
+    taken: Vec<Line>,
     out: Box<dyn Write + Send>,
     unwritten: Vec<u8>,
     is_failing: bool,
@@ -67,7 +76,8 @@ impl Audit {
     }
 
     fn new(out: Box<dyn Write + Send>, max_backlog: u64) -> Self {
-        let sink = Mutex::new(Sink { out, unwritten: Vec::new(), is_failing: false });
+        let sink =
+            Mutex::new(Sink { taken: Vec::new(), out, unwritten: Vec::new(), is_failing: false });
         Self { queued: Mutex::default(), backlog: AtomicUsize::new(0), max_backlog, sink }
     }
 
@@ -79,28 +89,27 @@ impl Audit {
         Err(Error::new(ErrorKind::Internal, message))
     }
 
-    pub fn note_statement(&self, entry: &Entry<'_>) {
-        self.append(|queued| entry.write(queued));
+    pub fn note_statement(&self, entry: Entry) {
+        self.append(Line::Statement(entry));
     }
 
     /// Gives a refusal the id of its line.
     pub fn note_login(&self, login: &Login, result: Result<Identity>) -> Result<Identity> {
         self.check()?;
         let id = QueryId { session: rand::random(), sequence: 0 };
-        self.append(|queued| line::write_login(queued, id, login, &result));
+        let mut text = Vec::new();
+        format(&mut text, |text| line::write_login(text, id, login, &result));
+        self.append(Line::Formatted(text));
         result.map_err(|error| error.with_query_id(id))
     }
 
     pub fn flush(&self) {
         let mut sink = self.sink.lock();
-        if sink.unwritten.is_empty() {
-            std::mem::swap(&mut sink.unwritten, &mut self.queued.lock());
-        } else {
-            sink.unwritten.append(&mut self.queued.lock());
-        }
-        let before = sink.unwritten.len();
+        std::mem::swap(&mut sink.taken, &mut self.queued.lock());
+        let counted = sink.unwritten.len() + sink.taken.iter().map(Line::size).sum::<usize>();
         let result = sink.write_out();
-        self.backlog.fetch_sub(before - sink.unwritten.len(), Ordering::Relaxed);
+        self.backlog.fetch_add(sink.unwritten.len(), Ordering::Relaxed);
+        self.backlog.fetch_sub(counted, Ordering::Relaxed);
         match (&result, sink.is_failing) {
             (Err(cause), false) => {
                 tracing::error!(%cause, "cannot write the audit log; keeping its lines")
@@ -111,14 +120,18 @@ impl Audit {
         sink.is_failing = result.is_err();
     }
 
-    fn append(&self, write: impl FnOnce(&mut Vec<u8>) -> io::Result<()>) {
-        let mut queued = self.queued.lock();
-        let before = queued.len();
-        if let Err(cause) = write(&mut queued) {
-            queued.truncate(before);
-            tracing::error!(%cause, "cannot format an audit line");
+    fn append(&self, line: Line) {
+        self.backlog.fetch_add(line.size(), Ordering::Relaxed);
+        self.queued.lock().push(line);
+    }
+}
+
+impl Line {
+    fn size(&self) -> usize {
+        match self {
+            Self::Statement(entry) => entry.subject.len() + LINE_OVERHEAD,
+            Self::Formatted(text) => text.len(),
         }
-        self.backlog.fetch_add(queued.len() - before, Ordering::Relaxed);
     }
 }
 
@@ -137,6 +150,12 @@ impl Drop for Audit {
 impl Sink {
     /// Unlike `write_all`, it keeps what a failure left over, so no line is lost or doubled.
     fn write_out(&mut self) -> io::Result<()> {
+        for line in self.taken.drain(..) {
+            match line {
+                Line::Statement(entry) => format(&mut self.unwritten, |out| entry.write(out)),
+                Line::Formatted(text) => self.unwritten.extend(text),
+            }
+        }
         while !self.unwritten.is_empty() {
             match self.out.write(&self.unwritten)? {
                 0 => return Err(io::ErrorKind::WriteZero.into()),
@@ -144,6 +163,15 @@ impl Sink {
             }
         }
         self.out.flush()
+    }
+}
+
+/// Appends a whole line or none.
+fn format(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>) -> io::Result<()>) {
+    let before = out.len();
+    if let Err(cause) = write(out) {
+        out.truncate(before);
+        tracing::error!(%cause, "cannot format an audit line");
     }
 }
 
@@ -183,7 +211,7 @@ mod tests {
         disk.0.lock().1 = 3;
         let audit = Audit::new(Box::new(disk.clone()), 8);
         for (line, is_within_backlog) in [("first\n", true), ("second\n", false)] {
-            audit.append(|queued| queued.write_all(line.as_bytes()));
+            audit.append(Line::Formatted(line.into()));
             audit.flush();
             assert_eq!(audit.check().is_ok(), is_within_backlog, "{line}");
         }
