@@ -372,6 +372,10 @@ fn base_table(relation: &str) -> Option<&str> {
 /// MySQL and MariaDB keep more than metadata in `information_schema`: these relations hold values
 /// from tables, or other users' statements.
 fn shows_data(relation: &str) -> bool {
+    // MySQL reads some letters outside ASCII as ones within, and no true name has any.
+    if !relation.is_ascii() {
+        return true;
+    }
     let relation = relation.to_lowercase();
     [
         "column_statistics",

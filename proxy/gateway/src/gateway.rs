@@ -210,11 +210,13 @@ impl Gateway {
         &self,
         generation: &Generation,
         record: &mut Record,
-        context: &Context,
+        context: &Arc<Context>,
         lexed: &Lexed,
     ) -> Result<Arc<Plan>> {
-        let case = Case { context, client: &record.session().client, lexed };
-        let decided = Judge { generation, schemas: &self.schemas }.decide(case).await;
+        let session = record.session();
+        let case = Case { context, client: &session.client, lexed };
+        let decided =
+            Judge { generation, schemas: &self.schemas }.decide(case, &session.recent).await;
         record.describe(context, lexed, decided.as_ref().ok());
         decided?.plan.clone()
     }

@@ -222,25 +222,19 @@ impl Record {
 
     fn write(&self, ending: Ending, affected_rows: u64, error: Option<&Error>) {
         let Some(Trail { audit, began, subject, pool }) = &self.trail else { return };
-        let unread;
-        let subject = match subject {
-            Some(subject) => subject,
-            None => {
-                unread = Subject::default().fields(self.session.state.lock().context(), None);
-                &unread
-            }
-        };
+        let unread = || Subject::default().fields(self.session.state.lock().context(), None);
         let since_relay = |began: SystemTime| began.elapsed().unwrap_or_default();
-        audit.note_statement(&Entry {
+        audit.note_statement(Entry {
+            time: SystemTime::now(),
             id: self.id,
-            client: &self.session.client,
-            subject,
-            pool: pool.as_deref().map(Pool::name),
+            client: Arc::clone(&self.session.client),
+            subject: subject.clone().unwrap_or_else(unread),
+            pool: pool.clone(),
             usage: self.usage,
             affected_rows,
             elapsed: self.relayed_since.map_or_else(|| began.elapsed(), since_relay),
             ending,
-            error,
+            error: error.cloned().map(Box::new),
         });
     }
 }

@@ -8,6 +8,7 @@ use lakegate_model::{
 };
 use parking_lot::Mutex;
 
+use crate::decisions::Recent;
 use crate::registry::Control;
 use crate::state::State;
 use crate::{Gateway, Status};
@@ -30,6 +31,7 @@ pub(crate) struct Shared {
     pub account: String,
     pub control: Arc<Control>,
     pub state: Mutex<State>,
+    pub recent: Recent,
     statements: AtomicU64,
 }
 
@@ -107,6 +109,7 @@ impl Shared {
             control: Arc::new(Control::new(&identity)),
             identity,
             state: Mutex::new(state),
+            recent: Recent::default(),
             statements: AtomicU64::new(0),
         }
     }

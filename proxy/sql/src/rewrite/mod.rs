@@ -17,11 +17,11 @@ mod tests;
 mod writer;
 
 use std::cell::OnceCell;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::sync::Arc;
 
-use lakegate_model::{Dialect, Error, ErrorKind, Result};
+use lakegate_model::{Dialect, Error, ErrorKind, Result, Schema};
 
 pub use edit::{Expression, TableEdit, Target};
 pub(crate) use respell::{Author, respell};
@@ -47,6 +47,7 @@ pub fn rewrite(
     splices.extend(rewriter.catalog_filters());
     splices.extend(analysis.session_values.iter().map(Splice::value));
     splices.extend(rewriter.labels(&splices));
+    splices.extend(rewriter.column_labels());
     Template::new(target.lexing, splices)
 }
 
@@ -55,6 +56,8 @@ struct Rewriter<'a> {
     analysis: &'a Analysis,
     edits: &'a [TableEdit],
     target: &'a Target<'a>,
+    /// Each edit's column list.
+    schemas: Vec<Option<Arc<Schema>>>,
     /// How many parentheses are open at each token.
     depths: OnceCell<Vec<usize>>,
     /// The names, in lower case, that unaliased tables of different schemas share.
@@ -68,7 +71,16 @@ impl<'a> Rewriter<'a> {
         edits: &'a [TableEdit],
         target: &'a Target,
     ) -> Self {
-        Self { lexed, analysis, edits, target, depths: OnceCell::new(), clashes: OnceCell::new() }
+        let schemas = edits.iter().map(|edit| edit.columns.clone()).collect();
+        Self {
+            lexed,
+            analysis,
+            edits,
+            target,
+            schemas,
+            depths: OnceCell::new(),
+            clashes: OnceCell::new(),
+        }
     }
 
     fn schemas(&self) -> Result<Vec<Splice>> {
@@ -122,6 +134,24 @@ impl<'a> Rewriter<'a> {
             Splice { tokens: item.end..item.end, pieces }
         };
         items.map(label).collect()
+    }
+
+    /// MySQL names a table's column as the client wrote it, but a derived table's as that declares it.
+    fn column_labels(&self) -> Vec<Splice> {
+        if self.target.lexing.dialect != Dialect::Mysql {
+            return Vec::new();
+        }
+        let projected = self.schemas.iter().flatten();
+        let declared: HashMap<_, _> = (projected.flat_map(|schema| &schema.columns))
+            .map(|column| (column.name.to_lowercase(), &column.name))
+            .collect();
+        let label = |&token: &usize| {
+            let written = self.lexed.name(token)?;
+            let differs = **declared.get(&written.to_lowercase())? != written;
+            let alias = || format!(" AS {}", self.target.lexing.quote_name(&written));
+            differs.then(|| Splice::text(token + 1..token + 1, alias()))
+        };
+        self.analysis.column_items.iter().filter_map(label).collect()
     }
 
     fn is_nested(&self, token: usize) -> bool {
