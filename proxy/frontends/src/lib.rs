@@ -2,4 +2,8 @@
 //!
 //! A frontend knows its protocol and the gateway, and nothing of SQL, engines or plugins.
 
+pub mod hive;
+pub mod http;
 pub mod mysql;
+mod socket;
+pub mod trino;

@@ -9,11 +9,12 @@ use lakegate_gateway::{Gateway, Request, Running, Session};
 use lakegate_model::{Encoding, Error, ErrorKind, Event, Transaction};
 use lakegate_wire::mysql::{Capabilities, Command, OkPacket, write_field_list};
 
-use super::errors::{Refusal, Stop};
-use super::link::{Limit, Link};
+use super::errors::Refusal;
+use super::link::Link;
 use super::reply::{Reply, status};
 use super::statements::Statements;
-use super::{Drain, Frontend, STARTED};
+use super::{Frontend, STARTED};
+use crate::socket::{Drain, Limit, Stop};
 
 /// Output is gathered up to this size, or until the engine pauses.
 const GATHER_SIZE: usize = 64 * 1024;

@@ -1,35 +1,10 @@
 //! Errors under MySQL's own numbers.
 
-use std::io;
-
 use lakegate_model::{Error, ErrorKind, SqlState};
 use lakegate_wire::mysql::ErrPacket;
 
 /// Clients keep a message in 512 bytes, with its NUL.
 const LONGEST_MESSAGE: usize = 511;
-
-/// Why a connection ends.
-#[derive(Debug)]
-pub(super) enum Stop {
-    /// There is nothing to tell the client: it quit, or the gateway is draining.
-    Done,
-    /// The client cannot be reached.
-    Gone(io::Error),
-    /// The client is told this first.
-    Fatal(Box<Error>),
-}
-
-impl From<io::Error> for Stop {
-    fn from(cause: io::Error) -> Self {
-        Self::Gone(cause)
-    }
-}
-
-impl From<Error> for Stop {
-    fn from(error: Error) -> Self {
-        Self::Fatal(Box::new(error))
-    }
-}
 
 /// What only this protocol can get wrong: MySQL's number and SQLSTATE for it.
 #[derive(Clone, Copy)]

@@ -8,15 +8,15 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use bytes::{Buf, Bytes, BytesMut};
-use bytesize::ByteSize;
-use lakegate_model::{Error, ErrorKind};
+use lakegate_model::Error;
 use lakegate_wire::DecodeError;
 use lakegate_wire::mysql::{Metadata, Skipper, take_packet, write_packet};
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::io::{AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 
-use super::errors::{self, Refusal, Stop};
+use super::errors::{self, Refusal};
+use crate::socket::{Limit, Stop, Stream};
 
 const READ_SIZE: usize = 2048;
 /// A buffer that has held more than this is given up between commands.
@@ -26,10 +26,6 @@ const READ_AHEAD: usize = 64 * 1024;
 /// A client that is being sent away may go on writing for `LINGER`, with pauses of up to `PAUSE`.
 const LINGER: Duration = Duration::from_secs(30);
 const PAUSE: Duration = Duration::from_secs(1);
-
-pub(super) trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
-
-impl<S: AsyncRead + AsyncWrite + Unpin + Send> Stream for S {}
 
 pub(super) struct Link {
     stream: Box<dyn Stream>,
@@ -43,23 +39,6 @@ pub(super) struct Link {
     has_grown: bool,
     /// `input` starts with a packet that was refused before its end.
     is_overrun: bool,
-}
-
-/// The most that a packet may hold, and the setting that says so.
-#[derive(Clone, Copy)]
-pub(super) struct Limit(pub ByteSize, pub &'static str);
-
-impl Limit {
-    pub fn bytes(self) -> usize {
-        self.0.as_u64().try_into().unwrap_or(usize::MAX)
-    }
-
-    pub fn exceeded_by(self, what: &str) -> Error {
-        let Self(size, setting) = self;
-        let message =
-            format!("{what} is over the limit of {size}; raise `{setting}` if this is expected");
-        Error::new(ErrorKind::TooLarge, message)
-    }
 }
 
 impl Link {

@@ -11,9 +11,7 @@ mod statements;
 
 use std::convert::Infallible;
 use std::net::IpAddr;
-use std::pin::Pin;
 use std::sync::{Arc, LazyLock};
-use std::task::{Context, Poll, ready};
 use std::time::Instant;
 
 use lakegate_gateway::{Gateway, Session};
@@ -21,9 +19,10 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::watch;
 use tokio_rustls::{TlsAcceptor, rustls};
 
+use crate::socket::{Drain, Stop};
 pub use config::{Config, OfferedMethod};
 use connection::Connection;
-use errors::{Refusal, Stop};
+use errors::Refusal;
 use link::Link;
 use login::Handshake;
 
@@ -111,27 +110,5 @@ impl Frontend {
             let message = format!("the login took longer than `mysql.login_timeout`, {limit:?}");
             Err(Refusal::LOGIN_TIMEOUT.because(message).into())
         })
-    }
-}
-
-/// The signal to drain. One wait lasts a whole connection, so a command does not pay to begin one.
-struct Drain(Option<Pin<Box<dyn Future<Output = ()> + Send>>>);
-
-impl Drain {
-    fn new(mut draining: watch::Receiver<bool>) -> Self {
-        Self(Some(Box::pin(async move {
-            if draining.wait_for(|&is_draining| is_draining).await.is_err() {
-                // Nobody is left to give the signal.
-                std::future::pending().await
-            }
-        })))
-    }
-
-    fn poll(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        if let Some(signal) = &mut self.0 {
-            ready!(signal.as_mut().poll(cx));
-            self.0 = None;
-        }
-        Poll::Ready(())
     }
 }

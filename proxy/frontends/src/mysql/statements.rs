@@ -9,7 +9,7 @@ use lakegate_model::{Error, ErrorKind, Result};
 use lakegate_wire::mysql::{Bindings, Capabilities, Execute, PrepareOk};
 
 use super::errors::Refusal;
-use super::link::Limit;
+use crate::socket::Limit;
 
 /// MariaDB's clients send this id with an execution that is pipelined behind its prepare.
 const LATEST: u32 = u32::MAX;

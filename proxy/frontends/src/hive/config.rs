@@ -1,0 +1,48 @@
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use serde::Deserialize;
+
+/// The `[hive]` section.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    /// The longest call on the binary transport.
+    pub max_message: ByteSize,
+    /// The longest message from a client that has not logged in.
+    pub max_login_message: ByteSize,
+    #[serde(with = "humantime_serde")]
+    pub login_timeout: Duration,
+    /// A session or a connection without a call for this long is closed.
+    #[serde(with = "humantime_serde")]
+    pub session_idle_timeout: Duration,
+    /// An operation that nobody asks about for this long is closed, on its engine too.
+    #[serde(with = "humantime_serde")]
+    pub operation_idle_timeout: Duration,
+    /// How long `GetOperationStatus` waits for a running statement.
+    #[serde(with = "humantime_serde")]
+    pub long_poll: Duration,
+    pub max_sessions: usize,
+    /// Open at once, in each session.
+    pub max_operations: usize,
+    /// For `GetInfo`, in place of the home pool's.
+    pub product_name: Option<String>,
+    pub product_version: Option<String>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            max_message: ByteSize::mib(64),
+            max_login_message: ByteSize::kib(128),
+            login_timeout: Duration::from_secs(10),
+            session_idle_timeout: Duration::from_hours(8),
+            operation_idle_timeout: Duration::from_mins(30),
+            long_poll: Duration::from_millis(500),
+            max_sessions: 50_000,
+            max_operations: 4096,
+            product_name: None,
+            product_version: None,
+        }
+    }
+}

@@ -1,0 +1,224 @@
+//! The metadata calls, answered with the columns of JDBC's `DatabaseMetaData`.
+
+use lakegate_gateway::{Browse, Gateway, Listed, ListedColumn, Session};
+use lakegate_model::{Column, DataType, Result, Schema, TableName, Value};
+use lakegate_wire::DecodeError;
+use lakegate_wire::hive::*;
+
+use super::types::{ColumnType, JdbcType, TYPES};
+
+// A column is text, unless a type follows its name.
+const CATALOGS: &str = "TABLE_CAT";
+const SCHEMAS: &str = "TABLE_SCHEM TABLE_CATALOG";
+const TABLES: &str = "TABLE_CAT TABLE_SCHEM TABLE_NAME TABLE_TYPE REMARKS TYPE_CAT TYPE_SCHEM \
+    TYPE_NAME SELF_REFERENCING_COL_NAME REF_GENERATION";
+const TABLE_TYPES: &str = "TABLE_TYPE";
+const COLUMNS: &str = "TABLE_CAT TABLE_SCHEM TABLE_NAME COLUMN_NAME DATA_TYPE:int TYPE_NAME \
+    COLUMN_SIZE:int BUFFER_LENGTH:int DECIMAL_DIGITS:int NUM_PREC_RADIX:int NULLABLE:int REMARKS \
+    COLUMN_DEF SQL_DATA_TYPE:int SQL_DATETIME_SUB:int CHAR_OCTET_LENGTH:int ORDINAL_POSITION:int \
+    IS_NULLABLE SCOPE_CATALOG SCOPE_SCHEMA SCOPE_TABLE SOURCE_DATA_TYPE:smallint IS_AUTOINCREMENT \
+    IS_GENERATEDCOLUMN";
+const TYPE_INFO: &str = "TYPE_NAME DATA_TYPE:int PRECISION:int LITERAL_PREFIX LITERAL_SUFFIX \
+    CREATE_PARAMS NULLABLE:smallint CASE_SENSITIVE:boolean SEARCHABLE:smallint \
+    UNSIGNED_ATTRIBUTE:boolean FIXED_PREC_SCALE:boolean AUTO_INCREMENT:boolean LOCAL_TYPE_NAME \
+    MINIMUM_SCALE:smallint MAXIMUM_SCALE:smallint SQL_DATA_TYPE:int SQL_DATETIME_SUB:int \
+    NUM_PREC_RADIX:int";
+const FUNCTIONS: &str =
+    "FUNCTION_CAT FUNCTION_SCHEM FUNCTION_NAME REMARKS FUNCTION_TYPE:int SPECIFIC_NAME";
+const PRIMARY_KEYS: &str = "TABLE_CAT TABLE_SCHEM TABLE_NAME COLUMN_NAME KEY_SEQ:int PK_NAME";
+const CROSS_REFERENCE: &str = "PKTABLE_CAT PKTABLE_SCHEM PKTABLE_NAME PKCOLUMN_NAME FKTABLE_CAT \
+    FKTABLE_SCHEM FKTABLE_NAME FKCOLUMN_NAME KEY_SEQ:int UPDATE_RULE:int DELETE_RULE:int FK_NAME \
+    PK_NAME DEFERRABILITY:int";
+
+const TABLE: &str = "TABLE";
+const VIEW: &str = "VIEW";
+
+type Pattern = Option<String>;
+type Row = Vec<Value>;
+
+pub(super) enum Question {
+    Catalogs,
+    Schemas { catalog: Pattern, schema: Pattern },
+    Tables { catalog: Pattern, schema: Pattern, table: Pattern, types: Vec<String> },
+    Columns { catalog: Pattern, schema: Pattern, table: Pattern, column: Pattern },
+    TableTypes,
+    TypeInfo,
+    // The gateway knows no functions and no keys, so these have their columns and no rows.
+    Functions,
+    PrimaryKeys,
+    CrossReference,
+}
+
+impl Question {
+    /// `None` for a message that is no metadata call.
+    pub fn read(message: &Message) -> Result<Option<(SessionHandle, Self)>, DecodeError> {
+        Ok(Some(match message.method.as_str() {
+            GetCatalogsReq::METHOD => (message.call::<GetCatalogsReq>()?.session, Self::Catalogs),
+            GetSchemasReq::METHOD => {
+                let GetSchemasReq { session, catalog, schema } = message.call()?;
+                let [catalog, schema] = [catalog, schema].map(like);
+                (session, Self::Schemas { catalog, schema })
+            }
+            GetTablesReq::METHOD => {
+                let GetTablesReq { session, catalog, schema, table, table_types } =
+                    message.call()?;
+                let [catalog, schema, table] = [catalog, schema, table].map(like);
+                let types = table_types.unwrap_or_default();
+                (session, Self::Tables { catalog, schema, table, types })
+            }
+            GetColumnsReq::METHOD => {
+                let GetColumnsReq { session, catalog, schema, table, column } = message.call()?;
+                let [catalog, schema, table, column] = [catalog, schema, table, column].map(like);
+                (session, Self::Columns { catalog, schema, table, column })
+            }
+            GetTableTypesReq::METHOD => {
+                (message.call::<GetTableTypesReq>()?.session, Self::TableTypes)
+            }
+            GetTypeInfoReq::METHOD => (message.call::<GetTypeInfoReq>()?.session, Self::TypeInfo),
+            GetFunctionsReq::METHOD => {
+                (message.call::<GetFunctionsReq>()?.session, Self::Functions)
+            }
+            GetPrimaryKeysReq::METHOD => {
+                (message.call::<GetPrimaryKeysReq>()?.session, Self::PrimaryKeys)
+            }
+            GetCrossReferenceReq::METHOD => {
+                (message.call::<GetCrossReferenceReq>()?.session, Self::CrossReference)
+            }
+            _ => return Ok(None),
+        }))
+    }
+
+    pub fn heading(&self) -> (OperationType, Schema) {
+        let (kind, columns) = match self {
+            Self::Catalogs => (OperationType::GET_CATALOGS, CATALOGS),
+            Self::Schemas { .. } => (OperationType::GET_SCHEMAS, SCHEMAS),
+            Self::Tables { .. } => (OperationType::GET_TABLES, TABLES),
+            Self::Columns { .. } => (OperationType::GET_COLUMNS, COLUMNS),
+            Self::TableTypes => (OperationType::GET_TABLE_TYPES, TABLE_TYPES),
+            Self::TypeInfo => (OperationType::GET_TYPE_INFO, TYPE_INFO),
+            Self::Functions => (OperationType::GET_FUNCTIONS, FUNCTIONS),
+            // The protocol has no type for these two, and Hive gives them this one.
+            Self::PrimaryKeys => (OperationType::GET_FUNCTIONS, PRIMARY_KEYS),
+            Self::CrossReference => (OperationType::GET_FUNCTIONS, CROSS_REFERENCE),
+        };
+        let column = |column: &str| match column.split_once(':') {
+            Some((name, spelling)) => Column::new(name, DataType::parse(spelling)),
+            None => Column::new(column, DataType::TEXT),
+        };
+        (kind, columns.split_whitespace().map(column).collect())
+    }
+
+    pub async fn rows(self, gateway: &Gateway, session: &Session) -> Result<Vec<Row>> {
+        Ok(match self {
+            Self::Catalogs => {
+                let catalogs = gateway.browse(session, Browse::Catalogs).await?;
+                catalogs.into_iter().map(|listed| vec![listed.name.catalog.into()]).collect()
+            }
+            Self::Schemas { catalog, schema } => {
+                let what = |catalog| Browse::Schemas { catalog, schema: schema.clone() };
+                let row = |Listed { name, .. }| vec![name.schema.into(), name.catalog.into()];
+                browse(gateway, session, catalog, what).await?.into_iter().map(row).collect()
+            }
+            Self::Tables { catalog, schema, table, types } => {
+                let what = |catalog| Browse::Tables {
+                    catalog,
+                    schema: schema.clone(),
+                    table: table.clone(),
+                };
+                let mut tables = browse(gateway, session, catalog, what).await?;
+                let is_asked = |kind| types.iter().any(|asked| asked.eq_ignore_ascii_case(kind));
+                tables.retain(|table| types.is_empty() || is_asked(table_type(table)));
+                tables.sort_by_key(table_type);
+                tables.into_iter().map(table_row).collect()
+            }
+            Self::Columns { catalog, schema, table, column } => {
+                let what = |catalog| {
+                    let [schema, table, column] = [&schema, &table, &column].map(Clone::clone);
+                    Browse::Columns { catalog, schema, table, column }
+                };
+                let columns = browse(gateway, session, catalog, what).await?.into_iter();
+                columns.filter_map(|it| Some(column_row(it.name, it.column?))).collect()
+            }
+            Self::TableTypes => vec![vec![TABLE.into()], vec![VIEW.into()]],
+            Self::TypeInfo => TYPES.map(type_row).into(),
+            Self::Functions | Self::PrimaryKeys | Self::CrossReference => Vec::new(),
+        })
+    }
+}
+
+/// Hive has one catalog, so its drivers often name none, even when their user did. Such a call
+/// means the session's catalog, as a name in a statement would, or all if that has no match.
+async fn browse(
+    gateway: &Gateway,
+    session: &Session,
+    catalog: Pattern,
+    what: impl Fn(Pattern) -> Browse,
+) -> Result<Vec<Listed>> {
+    let current = session.location().catalog;
+    if catalog.is_none() && !current.is_empty() {
+        let exact = current.replace('\\', "\\\\").replace('%', "\\%").replace('_', "\\_");
+        let listed = gateway.browse(session, what(Some(exact))).await?;
+        if !listed.is_empty() {
+            return Ok(listed);
+        }
+    }
+    gateway.browse(session, what(catalog)).await
+}
+
+/// Hive turns a pattern into a regular expression, so clients also write `.*` and `*` for `%`.
+fn like(pattern: Pattern) -> Pattern {
+    pattern.filter(|it| !it.is_empty()).map(|it| it.replace(".*", "%").replace('*', "%"))
+}
+
+fn table_type(table: &Listed) -> &'static str {
+    if table.table_type == VIEW { VIEW } else { TABLE }
+}
+
+fn table_row(table: Listed) -> Row {
+    let (kind, TableName { catalog, schema, table }) = (table_type(&table), table.name);
+    let mut row = vec![catalog.into(), schema.into(), table.into(), kind.into(), "".into()];
+    row.resize(10, Value::Null);
+    row
+}
+
+fn column_row(table: TableName, listed: ListedColumn) -> Row {
+    use Value::Null;
+    let ListedColumn { column, spelling, position, default } = listed;
+    let ColumnType { base, name, scale } = ColumnType::of(&column.data_type, &spelling);
+    let names = [table.catalog, table.schema, table.table, column.name].map(Value::from);
+    let typed =
+        [base.code.into(), name.into(), or_null(base.size), Null, or_null(scale), radix(base)];
+    let (nullable, is_nullable) = if column.nullable { (1, "YES") } else { (0, "NO") };
+    let placed = [Value::Integer(nullable), "".into(), or_null(default), Null, Null, Null];
+    let position = [Value::Integer(position as i64), is_nullable.into()];
+    // An empty string is JDBC's "unknown".
+    let rest = [Null, Null, Null, Null, "".into(), "".into()];
+    [&names[..], &typed, &placed, &position, &rest].concat()
+}
+
+fn type_row((id, jdbc): (TypeId, JdbcType)) -> Row {
+    use Value::{Boolean, Integer, Null};
+    const NULLABLE: Value = Integer(1);
+    let is_text = matches!(id, TypeId::STRING | TypeId::VARCHAR | TypeId::CHAR);
+    let quote = || or_null(is_text.then_some("'"));
+    // Only text can be searched with LIKE.
+    let searchable = Integer(if is_text { 3 } else { 2 });
+    let largest_scale = match id {
+        TypeId::DECIMAL => 38,
+        TypeId::TIMESTAMP => 9,
+        _ => 0,
+    };
+    let named = [jdbc.name.into(), jdbc.code.into(), or_null(jdbc.size), quote(), quote(), Null];
+    let traits =
+        [NULLABLE, Boolean(is_text), searchable, Boolean(false), Boolean(false), Boolean(false)];
+    let scales = [Null, Integer(0), Integer(largest_scale), Null, Null, radix(jdbc)];
+    [named, traits, scales].concat()
+}
+
+fn radix(jdbc: JdbcType) -> Value {
+    or_null(jdbc.is_numeric.then_some(10_i64))
+}
+
+fn or_null(value: Option<impl Into<Value>>) -> Value {
+    value.map_or(Value::Null, Into::into)
+}

@@ -1,0 +1,53 @@
+//! HiveServer2's Thrift protocol, for clients.
+//!
+//! Both transports only find out who is calling, and hand each message to one [`Service`].
+//!
+//! [`Service`]: service::Service
+
+mod binary;
+mod config;
+mod handles;
+mod link;
+mod metadata;
+mod opening;
+mod operation;
+mod over_http;
+mod service;
+mod status;
+mod types;
+
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use lakegate_gateway::Gateway;
+use lakegate_model::Client;
+use tokio_rustls::{TlsAcceptor, rustls};
+
+pub use config::Config;
+pub use handles::State;
+
+/// Serves the Thrift calls of one listener.
+pub struct Frontend {
+    gateway: Arc<Gateway>,
+    pool: String,
+    config: Config,
+    tls: Option<TlsAcceptor>,
+    state: State,
+}
+
+impl Frontend {
+    /// With `tls`, every connection of the binary transport must begin with a TLS handshake.
+    pub fn new(
+        gateway: Arc<Gateway>,
+        pool: String,
+        config: &Config,
+        tls: Option<Arc<rustls::ServerConfig>>,
+        state: State,
+    ) -> Self {
+        Self { gateway, pool, config: config.clone(), tls: tls.map(TlsAcceptor::from), state }
+    }
+}
+
+fn client(address: Option<IpAddr>) -> Client {
+    Client { protocol: "hive", address, source: None }
+}

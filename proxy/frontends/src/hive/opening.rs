@@ -1,0 +1,54 @@
+//! What the keys of `OpenSession` ask for.
+
+use std::collections::BTreeMap;
+
+use lakegate_gateway::{Database, Opening};
+use lakegate_model::Location;
+
+/// For NOSASL clients that cannot send a password. It is never taken for a setting.
+pub(super) const TOKEN: &str = "lakegate.token";
+pub(super) const FETCH_SIZE: &str = "hive.server2.thrift.resultset.default.fetch.size";
+const POOL: &str = "lakegate.pool";
+const PROXY_USER: &str = "hive.server2.proxy.user";
+
+/// The value of a key that means the same under any prefix.
+pub(super) fn find<'a>(keys: &'a BTreeMap<String, String>, name: &str) -> Option<&'a String> {
+    keys.iter().find(|(key, _)| Key::read(key).name() == name).map(|(_, value)| value)
+}
+
+pub(super) fn apply(keys: BTreeMap<String, String>, opening: &mut Opening) {
+    let mut location = Location::default();
+    for (key, value) in keys {
+        match Key::read(&key) {
+            Key::Setting("use:catalog") => location.catalog = value,
+            Key::Setting("use:database") => location.schema = value,
+            key if key.name() == TOKEN => {}
+            key if key.name() == POOL => opening.asked_pool = Some(value),
+            key if key.name() == PROXY_USER => opening.end_user = Some(value),
+            Key::Setting(name) => drop(opening.settings.insert(name.into(), value.into())),
+            Key::Variable(name) => drop(opening.variables.insert(name.into(), value)),
+        }
+    }
+    opening.database = Database::Named(location);
+}
+
+enum Key<'a> {
+    Setting(&'a str),
+    Variable(&'a str),
+}
+
+impl<'a> Key<'a> {
+    /// JDBC gives each key a prefix, and Python clients send what their user wrote.
+    fn read(key: &'a str) -> Self {
+        let key = key.strip_prefix("set:").unwrap_or(key);
+        match key.strip_prefix("hivevar:") {
+            Some(name) => Self::Variable(name),
+            None => Self::Setting(key.strip_prefix("hiveconf:").unwrap_or(key)),
+        }
+    }
+
+    fn name(&self) -> &'a str {
+        let (Self::Setting(name) | Self::Variable(name)) = self;
+        name
+    }
+}

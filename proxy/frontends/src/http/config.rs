@@ -1,0 +1,36 @@
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use serde::Deserialize;
+
+/// The `[http]` section.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub max_body: ByteSize,
+    /// All of one request's. A Trino client sends its prepared statements there.
+    pub max_headers: ByteSize,
+    /// How long a TLS handshake, the wait for a request, or its body may take.
+    #[serde(with = "humantime_serde")]
+    pub read_timeout: Duration,
+    /// Whether a client that accepts gzip gets it.
+    pub compress: bool,
+    /// How long a Trino client may leave a query or transaction that this process holds.
+    #[serde(with = "humantime_serde")]
+    pub idle_timeout: Duration,
+    /// How many such queries there may be, and how many such transactions.
+    pub max_held: usize,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            max_body: ByteSize::mib(16),
+            max_headers: ByteSize::mib(2),
+            read_timeout: Duration::from_secs(120),
+            compress: true,
+            idle_timeout: Duration::from_secs(300),
+            max_held: 100_000,
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! The server of an `http` listener. It knows HTTP, and which protocol each path belongs to.
+
+mod config;
+mod credentials;
+mod request;
+mod response;
+
+use std::convert::Infallible;
+use std::future::poll_fn;
+use std::io;
+use std::net::IpAddr;
+use std::pin::pin;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use bytesize::ByteSize;
+use http::request::Parts;
+use http::{Method, Request};
+use http_body_util::Full;
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio::sync::watch;
+use tokio::time::timeout;
+use tokio_rustls::{TlsAcceptor, rustls};
+
+use crate::socket::Drain;
+use crate::{hive, trino};
+pub use config::Config;
+pub use credentials::{Credentials, credentials};
+pub(crate) use request::{Body, Link};
+pub(crate) use response::{Refusal, Response, Unfinished, json};
+
+/// Trino's Java client sends a header for each property and each prepared statement.
+const MOST_HEADERS: usize = 1024;
+/// hyper panics at a smaller one.
+const LEAST_BUFFER: usize = 8192;
+
+/// Serves the connections of one listener.
+pub struct Frontend {
+    config: Config,
+    tls: Option<TlsAcceptor>,
+    hive: hive::Frontend,
+    trino: trino::Frontend,
+}
+
+impl Frontend {
+    pub fn new(
+        config: &Config,
+        tls: Option<Arc<rustls::ServerConfig>>,
+        hive: hive::Frontend,
+        trino: trino::Frontend,
+    ) -> Self {
+        Self { config: config.clone(), tls: tls.map(Into::into), hive, trino }
+    }
+
+    /// Serves one connection to its end. Once `draining` is true, that comes as soon as the
+    /// connection is between requests, and its last one left no query or transaction unfinished.
+    pub async fn serve<S: AsyncRead + AsyncWrite + Unpin + Send + 'static>(
+        &self,
+        stream: S,
+        peer: Option<IpAddr>,
+        draining: watch::Receiver<bool>,
+    ) {
+        let link = Link { peer, is_encrypted: self.tls.is_some(), last_login: Default::default() };
+        let drain = Drain::new(draining);
+        let served = async {
+            let Some(tls) = &self.tls else { return self.converse(stream, &link, drain).await };
+            let stream = timeout(self.config.read_timeout, tls.accept(stream)).await??;
+            self.converse(stream, &link, drain).await
+        };
+        if let Err(cause) = served.await {
+            tracing::debug!(?peer, %cause, "an HTTP client left");
+        }
+    }
+
+    /// Tells a client that there are too many connections. Under TLS it only hangs up, since a
+    /// handshake costs more than a full gateway should spend.
+    pub async fn refuse<S: AsyncWrite + Unpin + Send + 'static>(
+        &self,
+        mut stream: S,
+        reason: &str,
+    ) {
+        let response = format!(
+            "HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{reason}",
+            reason.len()
+        );
+        if self.tls.is_none()
+            && let Err(cause) = stream.write_all(response.as_bytes()).await
+        {
+            tracing::debug!(%cause, "a refused HTTP client left");
+        }
+    }
+
+    async fn converse<S: AsyncRead + AsyncWrite + Unpin + Send + 'static>(
+        &self,
+        stream: S,
+        link: &Link,
+        mut drain: Drain,
+    ) -> io::Result<()> {
+        let (is_busy, mut busy) = watch::channel(false);
+        let is_busy = &is_busy;
+        let service = service_fn(move |request| async move {
+            is_busy.send_replace(true);
+            let response = self.answer(request, link).await;
+            is_busy.send_replace(response.extensions().get::<Unfinished>().is_some());
+            Ok::<_, Infallible>(response.map(Full::<Bytes>::new))
+        });
+        let mut connection = pin!(self.builder().serve_connection(TokioIo::new(stream), service));
+        let drained = async {
+            poll_fn(|cx| drain.poll(cx)).await;
+            let _ = busy.wait_for(|&is_busy| !is_busy).await;
+        };
+        tokio::select! {
+            served = &mut connection => return served.map_err(io::Error::other),
+            () = drained => {}
+        }
+        connection.as_mut().graceful_shutdown();
+        connection.await.map_err(io::Error::other)
+    }
+
+    fn builder(&self) -> http1::Builder {
+        let max_headers = size(self.config.max_headers).max(LEAST_BUFFER);
+        let mut builder = http1::Builder::new();
+        builder.timer(TokioTimer::new()).header_read_timeout(self.config.read_timeout);
+        builder.max_buf_size(max_headers).max_header_size(max_headers).max_headers(MOST_HEADERS);
+        builder.title_case_headers(true);
+        builder
+    }
+
+    async fn answer(&self, request: Request<Incoming>, link: &Link) -> Response {
+        let (head, incoming) = request.into_parts();
+        let body = Body { incoming, config: &self.config };
+        let mut response = self.route(&head, body, link).await.unwrap_or_else(Into::into);
+        if self.config.compress && head.uri.path().starts_with(trino::PATH) {
+            response::compress(&head.headers, &mut response).await;
+        }
+        response
+    }
+
+    async fn route(&self, head: &Parts, body: Body<'_>, link: &Link) -> Result<Response, Refusal> {
+        match head.uri.path().trim_end_matches('/') {
+            "/cliservice" if head.method == Method::POST => {
+                Ok(self.hive.call_http(&head.headers, link.peer, body.read().await?).await)
+            }
+            path => match path.strip_prefix(trino::PATH) {
+                Some(rest) => self.trino.call(rest, head, body, link).await,
+                None => Err(Refusal::no_route()),
+            },
+        }
+    }
+}
+
+fn size(bytes: ByteSize) -> usize {
+    bytes.as_u64().try_into().unwrap_or(usize::MAX)
+}

@@ -1,0 +1,64 @@
+use std::net::IpAddr;
+
+use bytes::Bytes;
+use http::StatusCode;
+use http::header::HOST;
+use http::request::Parts;
+use http::uri::Authority;
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use hyper::body::{Body as _, Incoming};
+use lakegate_model::Identity;
+use parking_lot::Mutex;
+
+use super::{Config, Credentials, Refusal};
+
+/// What the requests of one connection share.
+pub(crate) struct Link {
+    pub peer: Option<IpAddr>,
+    pub is_encrypted: bool,
+    /// So that the polls of a query do not each count as a login.
+    pub last_login: Mutex<Option<(Credentials, Identity)>>,
+}
+
+impl Link {
+    /// The scheme and host by which the client reached this listener.
+    pub fn origin(&self, head: &Parts) -> Result<String, Refusal> {
+        let host = head.headers.get(HOST).and_then(|it| Authority::try_from(it.as_bytes()).ok());
+        let host = host.ok_or_else(|| Refusal::bad_request("the Host header is missing or bad"))?;
+        // Anyone may claim this, since it changes only the URIs that they get back.
+        let was_encrypted = head.headers.get("x-forwarded-proto").is_some_and(|it| it == "https");
+        Ok(format!(
+            "{}://{host}",
+            if self.is_encrypted || was_encrypted { "https" } else { "http" }
+        ))
+    }
+}
+
+/// A request's body, not yet read, so that a stranger can be turned away first.
+pub(crate) struct Body<'a> {
+    pub(super) incoming: Incoming,
+    pub(super) config: &'a Config,
+}
+
+impl Body<'_> {
+    pub async fn read(self) -> Result<Bytes, Refusal> {
+        let Config { max_body, read_timeout, .. } = self.config;
+        let too_large = || {
+            let message = format!("the request is over `http.max_body`, {max_body}");
+            Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, message)
+        };
+        if self.incoming.size_hint().lower() > max_body.as_u64() {
+            return Err(too_large());
+        }
+        let body = Limited::new(self.incoming, super::size(*max_body)).collect();
+        match tokio::time::timeout(*read_timeout, body).await {
+            Ok(Ok(body)) => Ok(body.to_bytes()),
+            Ok(Err(cause)) if cause.is::<LengthLimitError>() => Err(too_large()),
+            Ok(Err(cause)) => Err(Refusal::bad_request(format!("cannot read the body: {cause}"))),
+            Err(_) => {
+                let message = format!("the body took over `http.read_timeout`, {read_timeout:?}");
+                Err(Refusal::new(StatusCode::REQUEST_TIMEOUT, message))
+            }
+        }
+    }
+}

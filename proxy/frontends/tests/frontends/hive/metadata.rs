@@ -1,0 +1,100 @@
+use lakegate_model::Value;
+use lakegate_wire::hive::*;
+
+use super::client::Session;
+use super::server::Server;
+
+/// The named columns of each row, joined by dots.
+fn list<C: Call<Reply = OperationResp>>(
+    session: &mut Session,
+    call: C,
+    names: &str,
+) -> Vec<String> {
+    let operation = session.client.call(call).unwrap().operation.unwrap();
+    assert_eq!(session.wait(&operation).state, Some(OperationState::FINISHED));
+    let columns = session.schema(&operation).unwrap().columns;
+    let place = |name| columns.iter().position(|column| column.name == name).expect(name);
+    let places: Vec<_> = names.split(' ').map(place).collect();
+    let spell = |value: &Value| match value {
+        Value::Text(text) => text.clone(),
+        Value::Integer(number) => number.to_string(),
+        other => format!("{other:?}"),
+    };
+    let line =
+        |row: Vec<Value>| places.iter().map(|&at| spell(&row[at])).collect::<Vec<_>>().join(".");
+    session.rest(&operation).unwrap().into_iter().map(line).collect()
+}
+
+fn stocked(server: &Server) -> Session<'_> {
+    let mut session = server.session("analyst");
+    for sql in [
+        "CREATE TABLE sales (id BIGINT NOT NULL, amount DECIMAL(38,10), note TEXT DEFAULT 'none')",
+        "CREATE VIEW recent AS SELECT id FROM sales",
+        "CREATE TABLE other.stock (id INT)",
+        "CREATE TABLE lake.test.sales (id INT)",
+        "CREATE TABLE lake.test.events (id INT)",
+    ] {
+        session.query(sql).unwrap();
+    }
+    session
+}
+
+#[test]
+fn tables_are_found_by_the_patterns_of_every_client() {
+    let server = Server::start("");
+    let mut session = stocked(&server);
+    let home = "shop.other.stock.TABLE shop.test.sales.TABLE shop.test.recent.VIEW";
+    let cases: [([_; 3], &[&str], _); 8] = [
+        (["", "", ""], &[], home),
+        (["", "%", "%"], &["TABLE", "VIEW"], home),
+        (["", ".*", "s.*"], &[], "shop.other.stock.TABLE shop.test.sales.TABLE"),
+        (["", "t_st", "*"], &["view"], "shop.test.recent.VIEW"),
+        (["lake", "test", "sales"], &[], "lake.test.sales.TABLE"),
+        (["%", "test", "sales"], &[], "lake.test.sales.TABLE shop.test.sales.TABLE"),
+        (["", "test", "events"], &[], "lake.test.events.TABLE"),
+        (["", "test", "' OR ''='"], &[], ""),
+    ];
+    for (patterns, types, want) in cases {
+        let [catalog, schema, table] = patterns.map(|it| Some(it.to_owned()));
+        let table_types = Some(types.iter().map(ToString::to_string).collect());
+        let call =
+            GetTablesReq { session: session.handle.clone(), catalog, schema, table, table_types };
+        let got = list(&mut session, call, "TABLE_CAT TABLE_SCHEM TABLE_NAME TABLE_TYPE");
+        assert_eq!(got.join(" "), want, "{patterns:?}");
+    }
+}
+
+#[test]
+fn each_call_has_jdbcs_columns() {
+    let server = Server::start("");
+    let it = &mut stocked(&server);
+    let handle = it.handle.clone();
+    let session = || handle.clone();
+    assert_eq!(list(it, GetCatalogsReq { session: session() }, "TABLE_CAT"), ["lake", "shop"]);
+    let schemas = GetSchemasReq { session: session(), catalog: None, schema: Some("%t%".into()) };
+    assert_eq!(list(it, schemas, "TABLE_CATALOG TABLE_SCHEM"), ["shop.other", "shop.test"]);
+    assert_eq!(list(it, GetTableTypesReq { session: session() }, "TABLE_TYPE"), ["TABLE", "VIEW"]);
+
+    let columns =
+        GetColumnsReq { session: session(), table: Some("sales".into()), ..Default::default() };
+    let names =
+        "ORDINAL_POSITION COLUMN_NAME DATA_TYPE TYPE_NAME DECIMAL_DIGITS IS_NULLABLE COLUMN_DEF";
+    let want = [
+        "1.id.-5.BIGINT.0.NO.Null",
+        "2.amount.3.DECIMAL(38,10).10.YES.Null",
+        "3.note.12.STRING.Null.YES.'none'",
+    ];
+    assert_eq!(list(it, columns, names), want);
+
+    let types = list(
+        it,
+        GetTypeInfoReq { session: session() },
+        "TYPE_NAME DATA_TYPE PRECISION NUM_PREC_RADIX",
+    );
+    assert!(types.contains(&"DECIMAL.3.38.10".to_owned()), "{types:?}");
+    assert!(list(it, GetFunctionsReq { session: session() }, "FUNCTION_NAME").is_empty());
+    assert!(list(it, GetPrimaryKeysReq { session: session() }, "KEY_SEQ PK_NAME").is_empty());
+    assert!(
+        list(it, GetCrossReferenceReq { session: session() }, "FK_NAME DEFERRABILITY").is_empty()
+    );
+}
