@@ -168,7 +168,7 @@ impl Browser<'_> {
             let mut context = Arc::unwrap_or_clone(record.admit()?);
             context.lexing = lexing();
             context.location = location.unwrap_or(context.location);
-            let (lexed, _) = lex(sql.into(), lexing())?;
+            let (context, (lexed, _)) = (Arc::new(context), lex(sql.into(), lexing())?);
             let plan = session.gateway.judge(generation, &mut record, &context, &lexed).await?;
             let Some(lookup) = lookup(&plan) else { return Ok(Vec::new()) };
             let pool = plan.pool_for(generation, &context, &lookup);
