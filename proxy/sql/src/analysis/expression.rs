@@ -79,7 +79,7 @@ impl Reader<'_> {
                 self.scopes.current = outer;
             }
             "NEXT" | "PREVIOUS" if self.eat("VALUE FOR") => self.sequence(key == "NEXT")?,
-            "CURRENT_USER" if self.dialect == Dialect::Mysql && !self.sees("(") => {
+            "CURRENT_USER" if self.dialect != Dialect::Sqlite && !self.sees("(") => {
                 self.session_value(SessionValue::User, at..at + 1);
             }
             _ if is_reserved(key) && matches!(self.dialect, Dialect::Mysql | Dialect::Sqlite) => {}
@@ -122,9 +122,9 @@ impl Reader<'_> {
             (_, "FOUND_ROWS") => SessionValue::FoundRows,
             (_, function) => return self.note_effects(function, name.start),
         };
-        if tokens.inside(open).is_empty()
-            && matches!(self.dialect, Dialect::Mysql | Dialect::Sqlite)
-        {
+        let is_built_in =
+            value == SessionValue::User || matches!(self.dialect, Dialect::Mysql | Dialect::Sqlite);
+        if tokens.inside(open).is_empty() && is_built_in {
             self.session_value(value, name.start..tokens.next(open));
         }
         Ok(())

@@ -230,7 +230,8 @@ impl Reader<'_> {
         }
         self.expect("=")?;
         self.assigns(&name);
-        self.scan_rest()
+        // To Spark the value is text, in which `current_user` is no function.
+        if is_spark { self.scan_accounts() } else { self.scan_rest() }
     }
 
     /// Spark's `RESET a.b`, and Trino's `RESET SESSION a.b`.

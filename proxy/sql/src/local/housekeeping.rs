@@ -57,7 +57,11 @@ impl Housekeeping {
             }
             None => {
                 let forms = ["START TRANSACTION", "BEGIN WORK", "BEGIN"];
-                forms.iter().any(|form| reader.phrase(form)).then_some(Self::Begin)?
+                let begins = forms.iter().any(|form| reader.phrase(form));
+                // What Trino's JDBC driver adds by default, and every transaction meets.
+                let asks_more = reader.phrase("ISOLATION LEVEL READ UNCOMMITTED")
+                    && !(reader.symbol(",") && reader.phrase("READ WRITE"));
+                (begins && !asks_more).then_some(Self::Begin)?
             }
         };
         reader.at_end().then_some(statement)
@@ -347,6 +351,12 @@ mod tests {
             ),
             ("DESCRIBE SELECT 1", None),
             ("START TRANSACTION", Some(Housekeeping::Begin)),
+            (
+                "START TRANSACTION ISOLATION LEVEL READ UNCOMMITTED, READ WRITE",
+                Some(Housekeeping::Begin),
+            ),
+            ("START TRANSACTION ISOLATION LEVEL READ UNCOMMITTED, READ ONLY", None),
+            ("START TRANSACTION ISOLATION LEVEL SERIALIZABLE, READ WRITE", None),
             ("BEGIN NOT ATOMIC", None),
         ];
         for (text, want) in cases {

@@ -22,6 +22,7 @@ pub struct Template {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct SessionValues<'a> {
     pub connection_id: u64,
+    /// As MySQL has it: `name@host`.
     pub user: &'a str,
     pub row_count: i64,
     pub found_rows: u64,
@@ -60,11 +61,19 @@ impl Template {
         writer.finish(next)
     }
 
+    /// Spark and Trino name a user without MySQL's `@host`.
+    fn user<'a>(&self, values: &SessionValues<'a>) -> &'a str {
+        match (self.target.dialect, values.user.rsplit_once('@')) {
+            (Dialect::Spark | Dialect::Trino, Some((name, _))) => name,
+            _ => values.user,
+        }
+    }
+
     /// Never a bare literal: `ORDER BY 7` would name a column, and `'a' 'alias'` would be one string.
     fn literal(&self, which: SessionValue, values: &SessionValues) -> Result<String> {
         let (number, native) = match which {
             SessionValue::User => {
-                return Ok(format!("({})", self.target.text_literal(values.user)?));
+                return Ok(format!("({})", self.target.text_literal(self.user(values))?));
             }
             SessionValue::ConnectionId => (values.connection_id.to_string(), "CONNECTION_ID()"),
             SessionValue::RowCount => (values.row_count.to_string(), "ROW_COUNT()"),

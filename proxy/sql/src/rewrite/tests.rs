@@ -143,6 +143,23 @@ fn metadata_filters_name_the_engines_catalogs() {
 }
 
 #[test]
+fn the_current_user_is_the_client_and_not_the_pools_account() {
+    let cases = [
+        (on(Trino), "SELECT current_user", "SELECT ('a@example.com')"),
+        (on(Spark), "SELECT user() u, current_user c", "('a@example.com') u, ('a@example.com') c"),
+        (on(Spark), "SET a=current_user", "SET a=current_user"),
+        (on(Trino).filter("ssn = current_user"), "SELECT id FROM emp", "ssn = ('a@example.com')"),
+        (on(Mysql), "SELECT current_user c", "SELECT ('a@example.com@localhost') c"),
+    ];
+    let values = SessionValues { user: "a@example.com@localhost", ..VALUES };
+    for (setup, text, want) in cases {
+        let lexed = lexed_in(setup.source, text);
+        let rendered = setup.template(&lexed).unwrap().render(&lexed, &values).unwrap();
+        assert!(String::from_utf8_lossy(&rendered).contains(want), "{rendered:?}");
+    }
+}
+
+#[test]
 fn every_pair_of_dialects_keeps_names_and_values() {
     let (name, value) = ("a\"`b", "it's \"\\\n");
     for source in every_lexing() {
