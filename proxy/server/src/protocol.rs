@@ -2,17 +2,23 @@
 
 use std::net::IpAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
-use lakegate_frontends::mysql;
+use lakegate_frontends::{hive, http, mysql, trino};
 use lakegate_gateway::Gateway;
 use serde::de::{Deserialize, Deserializer, Error};
 use tokio::net::TcpStream;
 use tokio::sync::watch;
 
 use crate::config::Config;
+use crate::tls::Certificate;
 
-const PROTOCOLS: &[Protocol] = &[Protocol { name: "mysql", frontend: mysql_frontend }];
+const PROTOCOLS: &[Protocol] = &[
+    Protocol { name: "mysql", frontend: mysql_frontend },
+    Protocol { name: "hive", frontend: hive_frontend },
+    Protocol { name: "http", frontend: http_frontend },
+];
 
 #[derive(Clone, Copy)]
 pub struct Protocol {
@@ -24,7 +30,32 @@ pub struct Protocol {
 pub struct Parts {
     pub gateway: Arc<Gateway>,
     pub pool: String,
-    pub tls: Arc<rustls::ServerConfig>,
+    pub certificate: Certificate,
+    pub handles: Handles,
+}
+
+/// The sessions and queries that outlive a connection, and so must outlive a reload.
+#[derive(Clone)]
+pub struct Handles {
+    hive: hive::State,
+    trino: trino::State,
+    limits: ([Duration; 3], [usize; 2]),
+}
+
+impl Handles {
+    pub fn new(config: &Config) -> Self {
+        let (hive, trino) = (hive::State::new(&config.hive), trino::State::new(&config.http));
+        Self { hive, trino, limits: Self::limits(config) }
+    }
+
+    pub fn are_built_from(&self, config: &Config) -> bool {
+        self.limits == Self::limits(config)
+    }
+
+    fn limits(Config { hive, http, .. }: &Config) -> ([Duration; 3], [usize; 2]) {
+        let timeouts = [hive.session_idle_timeout, hive.operation_idle_timeout, http.idle_timeout];
+        (timeouts, [hive.max_sessions, http.max_held])
+    }
 }
 
 #[async_trait]
@@ -48,21 +79,41 @@ impl<'de> Deserialize<'de> for Protocol {
 }
 
 fn mysql_frontend(parts: Parts, config: &Config) -> Arc<dyn Frontend> {
-    Arc::new(mysql::Frontend::new(parts.gateway, parts.pool, &config.mysql, parts.tls))
+    let tls = parts.certificate.offered();
+    Arc::new(mysql::Frontend::new(parts.gateway, parts.pool, &config.mysql, tls))
 }
 
-#[async_trait]
-impl Frontend for mysql::Frontend {
-    async fn serve(
-        &self,
-        stream: TcpStream,
-        peer: Option<IpAddr>,
-        draining: watch::Receiver<bool>,
-    ) {
-        mysql::Frontend::serve(self, stream, peer, draining).await;
-    }
-
-    async fn refuse(&self, stream: TcpStream, reason: &str) {
-        mysql::Frontend::refuse(self, stream, reason).await;
-    }
+fn hive_frontend(parts: Parts, config: &Config) -> Arc<dyn Frontend> {
+    let Parts { gateway, pool, certificate, handles } = parts;
+    Arc::new(hive::Frontend::new(gateway, pool, &config.hive, certificate.required(), handles.hive))
 }
+
+fn http_frontend(parts: Parts, config: &Config) -> Arc<dyn Frontend> {
+    let Parts { gateway, pool, certificate, handles } = parts;
+    let hive = hive::Frontend::new(gateway.clone(), pool.clone(), &config.hive, None, handles.hive);
+    let trino = trino::Frontend::new(gateway, pool, handles.trino);
+    Arc::new(http::Frontend::new(&config.http, certificate.required(), hive, trino))
+}
+
+/// Each of them has these two methods, for any kind of stream.
+macro_rules! over_tcp {
+    ($($protocol:ident),*) => {$(
+        #[async_trait]
+        impl Frontend for $protocol::Frontend {
+            async fn serve(
+                &self,
+                stream: TcpStream,
+                peer: Option<IpAddr>,
+                draining: watch::Receiver<bool>,
+            ) {
+                $protocol::Frontend::serve(self, stream, peer, draining).await;
+            }
+
+            async fn refuse(&self, stream: TcpStream, reason: &str) {
+                $protocol::Frontend::refuse(self, stream, reason).await;
+            }
+        }
+    )*};
+}
+
+over_tcp!(mysql, hive, http);

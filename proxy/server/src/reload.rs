@@ -13,6 +13,7 @@ use tracing::{error, info, warn};
 
 use crate::config::{Config, ListenerConfig};
 use crate::metrics::Metrics;
+use crate::protocol::Handles;
 use crate::setup::{Reception, Setup};
 use crate::watcher::{Files, Watcher};
 use crate::worker::Workers;
@@ -27,6 +28,7 @@ pub struct Reloader {
     pub config: Config,
     pub host: Host,
     pub gateway: Arc<Gateway>,
+    pub handles: Handles,
     pub reception: watch::Sender<Reception>,
     pub workers: Arc<Workers>,
     pub watcher: Watcher,
@@ -88,7 +90,8 @@ impl Reloader {
         self.watcher.follow(setup.files);
         self.workers.warm_up(&setup.generation);
         self.gateway.swap(setup.generation);
-        self.reception.send_replace(Reception::new(&next, setup.certificates, &self.gateway));
+        let reception = Reception::new(&next, setup.certificates, &self.gateway, &self.handles);
+        self.reception.send_replace(reception);
         self.config = next;
         for section in deferred {
             warn!("the change to {section} needs a restart; the rest is in force");
@@ -107,6 +110,9 @@ impl Reloader {
         if next.admin != running.admin {
             next.admin.clone_from(&running.admin);
             deferred.push("[admin]");
+        }
+        if !self.handles.are_built_from(next) {
+            deferred.push("an idle timeout, `hive.max_sessions` or `http.max_held`");
         }
         let socket =
             |listener: &ListenerConfig| (listener.protocol.name, *listener.address.get_ref());

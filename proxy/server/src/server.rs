@@ -19,6 +19,7 @@ use crate::admin::Admin;
 use crate::config::Config;
 use crate::listener::{Acceptor, Socket};
 use crate::metrics::Metrics;
+use crate::protocol::Handles;
 use crate::reload::Reloader;
 use crate::setup::{self, Reception, Setup};
 use crate::signals::Stop;
@@ -60,7 +61,9 @@ impl Server {
         let workers = Arc::new(workers);
         workers.warm_up(&generation);
         let gateway = Gateway::new(generation);
-        let reception = watch::Sender::new(Reception::new(&config, certificates, &gateway));
+        let handles = Handles::new(&config);
+        let reception = Reception::new(&config, certificates, &gateway, &handles);
+        let reception = watch::Sender::new(reception);
         let server = Self {
             addresses: sockets.iter().map(|socket| socket.address).collect(),
             admin_address: admin_socket.as_ref().map(|socket| socket.address),
@@ -93,7 +96,8 @@ impl Server {
         }
         info!(version = env!("CARGO_PKG_VERSION"), threads = config.server.threads, "ready");
 
-        let reloader = Reloader { config, host, gateway, reception, workers, watcher, metrics };
+        let reloader =
+            Reloader { config, host, gateway, handles, reception, workers, watcher, metrics };
         server.reloader.spawn(reloader.run(reload_signal));
         Ok(server)
     }

@@ -9,8 +9,8 @@ use lakegate_host::Host;
 use toml::Spanned;
 
 use crate::config::{Config, ListenerConfig, ServerConfig};
-use crate::protocol::{Frontend, Parts};
-use crate::tls;
+use crate::protocol::{Frontend, Handles, Parts};
+use crate::tls::{self, Certificate};
 
 /// A config, built and checked, but not yet in force.
 pub struct Setup {
@@ -21,7 +21,7 @@ pub struct Setup {
 }
 
 /// One for each listener, in order.
-pub struct Certificates(Vec<Arc<rustls::ServerConfig>>);
+pub struct Certificates(Vec<Certificate>);
 
 /// What a new connection meets. An open one keeps the frontend that it began with.
 pub struct Reception {
@@ -51,12 +51,19 @@ impl Setup {
 }
 
 impl Reception {
-    pub fn new(config: &Config, certificates: Certificates, gateway: &Arc<Gateway>) -> Self {
-        let frontends = config.listeners.iter().zip(certificates.0).map(|(listener, tls)| {
-            let pool = listener.pool.get_ref().clone();
-            (listener.protocol.frontend)(Parts { gateway: gateway.clone(), pool, tls }, config)
-        });
-        Self { server: config.server, frontends: frontends.collect() }
+    pub fn new(
+        config: &Config,
+        certificates: Certificates,
+        gateway: &Arc<Gateway>,
+        handles: &Handles,
+    ) -> Self {
+        let frontend = |(listener, certificate): (&ListenerConfig, _)| {
+            let (gateway, pool) = (gateway.clone(), listener.pool.get_ref().clone());
+            let parts = Parts { gateway, pool, certificate, handles: handles.clone() };
+            (listener.protocol.frontend)(parts, config)
+        };
+        let frontends = config.listeners.iter().zip(certificates.0).map(frontend).collect();
+        Self { server: config.server, frontends }
     }
 }
 
@@ -75,13 +82,15 @@ pub async fn generation(
             Place::Pool(name) => config.pools.get(&name).map(Spanned::span),
             Place::Plugin(index) => config.plugins.get(index).map(Spanned::span),
             Place::Audit => config.audit.as_ref().map(Spanned::span),
+            Place::Cluster => config.cluster.as_ref().map(Spanned::span),
         };
         config.source.error(span, &message)
     })
 }
 
-fn certificate(config: &Config, listener: &ListenerConfig) -> Result<Arc<rustls::ServerConfig>> {
-    let Some(files) = &listener.tls else { return tls::self_signed() };
+fn certificate(config: &Config, listener: &ListenerConfig) -> Result<Certificate> {
+    let Some(files) = &listener.tls else { return tls::self_signed().map(Certificate::SelfSigned) };
     tls::load(files.get_ref(), config.source.folder())
+        .map(Certificate::Configured)
         .with_context(|| config.source.place(files.span()))
 }

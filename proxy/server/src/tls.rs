@@ -10,6 +10,28 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
 use crate::config::TlsConfig;
 
+/// What a listener presents.
+pub enum Certificate {
+    Configured(Arc<ServerConfig>),
+    SelfSigned(Arc<ServerConfig>),
+}
+
+impl Certificate {
+    /// For a protocol whose clients choose whether to encrypt.
+    pub fn offered(self) -> Arc<ServerConfig> {
+        let (Self::Configured(config) | Self::SelfSigned(config)) = self;
+        config
+    }
+
+    /// For one where TLS comes first or not at all.
+    pub fn required(self) -> Option<Arc<ServerConfig>> {
+        match self {
+            Self::Configured(config) => Some(config),
+            Self::SelfSigned(_) => None,
+        }
+    }
+}
+
 pub fn load(files: &TlsConfig, folder: &Path) -> Result<Arc<ServerConfig>> {
     let (certificate, key) = (folder.join(&files.certificate), folder.join(&files.key));
     // The PEM parser's errors quote their input, so they are not passed on.

@@ -31,7 +31,8 @@ use crate::{hive, trino};
 pub use config::Config;
 pub use credentials::{Credentials, credentials};
 pub(crate) use request::{Body, Link};
-pub(crate) use response::{Refusal, Response, Unfinished, json};
+pub use response::Refusal;
+pub(crate) use response::{Response, Unfinished, json, with_type};
 
 /// Trino's Java client sends a header for each property and each prepared statement.
 const MOST_HEADERS: usize = 1024;
@@ -143,7 +144,7 @@ impl Frontend {
     async fn route(&self, head: &Parts, body: Body<'_>, link: &Link) -> Result<Response, Refusal> {
         match head.uri.path().trim_end_matches('/') {
             "/cliservice" if head.method == Method::POST => {
-                Ok(self.hive.call_http(&head.headers, link.peer, body.read().await?).await)
+                Ok(self.hive.call_http(&head.headers, link.peer, body.read()).await)
             }
             path => match path.strip_prefix(trino::PATH) {
                 Some(rest) => self.trino.call(rest, head, body, link).await,

@@ -18,21 +18,21 @@ pub(crate) struct Unfinished;
 
 /// A request that is answered with a status and a line of text.
 #[derive(Debug)]
-pub(crate) struct Refusal {
+pub struct Refusal {
     status: StatusCode,
     message: String,
 }
 
 impl Refusal {
-    pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
+    pub(crate) fn new(status: StatusCode, message: impl Into<String>) -> Self {
         Self { status, message: message.into() }
     }
 
-    pub fn bad_request(message: impl Into<String>) -> Self {
+    pub(crate) fn bad_request(message: impl Into<String>) -> Self {
         Self::new(StatusCode::BAD_REQUEST, message)
     }
 
-    pub fn no_route() -> Self {
+    pub(crate) fn no_route() -> Self {
         Self::new(StatusCode::NOT_FOUND, "nothing is served by this method at this path")
     }
 }
@@ -66,7 +66,7 @@ pub(crate) fn json(body: Bytes) -> Response {
     with_type("application/json", body)
 }
 
-fn with_type(media_type: &'static str, body: Bytes) -> Response {
+pub(crate) fn with_type(media_type: &'static str, body: Bytes) -> Response {
     let mut response = Response::new(body);
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(media_type));
     response

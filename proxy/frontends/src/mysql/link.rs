@@ -11,7 +11,7 @@ use bytes::{Buf, Bytes, BytesMut};
 use lakegate_model::Error;
 use lakegate_wire::DecodeError;
 use lakegate_wire::mysql::{Metadata, Skipper, take_packet, write_packet};
-use tokio::io::{AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 

@@ -10,8 +10,8 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use lakegate_engines::PoolConfig;
-use lakegate_frontends::mysql;
-use lakegate_gateway::{AuditConfig, GatewayConfig, LimitsConfig, PrivilegeGrant};
+use lakegate_frontends::{hive, http, mysql};
+use lakegate_gateway::{AuditConfig, ClusterConfig, GatewayConfig, LimitsConfig, PrivilegeGrant};
 use lakegate_host::PluginConfig;
 use serde::Deserialize;
 use toml::Spanned;
@@ -29,6 +29,11 @@ pub struct Config {
     pub listeners: Vec<ListenerConfig>,
     #[serde(default)]
     pub mysql: mysql::Config,
+    #[serde(default)]
+    pub hive: hive::Config,
+    #[serde(default)]
+    pub http: http::Config,
+    pub cluster: Option<Spanned<ClusterConfig>>,
     #[serde(default)]
     pub pools: BTreeMap<String, Spanned<PoolConfig>>,
     #[serde(default)]
@@ -94,6 +99,7 @@ impl Config {
             privileges: self.privileges.clone(),
             limits: self.limits.clone(),
             audit: self.audit.clone().map(Spanned::into_inner),
+            cluster: self.cluster.clone().map(Spanned::into_inner),
         }
     }
 

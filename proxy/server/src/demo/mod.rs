@@ -1,24 +1,27 @@
 //! `lakegate demo`: writes a config and sample data to a temporary folder, and serves that.
 
 mod client;
+mod protocols;
 mod table;
 mod tour;
 
 use std::fs;
 use std::io::{self, Write};
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::path::Path;
 
-use anstyle::Style;
-use anyhow::{Context, Result};
+use anstyle::{AnsiColor, Style};
+use anyhow::{Context, Result, bail};
 
 use crate::server::Server;
 
 const CONFIG: &str = include_str!("lakegate.toml");
 const POLICIES: &str = include_str!("../../../../config/policies.json");
 const SAMPLE: &str = include_str!("sample.sql");
-const USUAL_PORT: u16 = 3307;
+/// In the order of the config's listeners.
+const USUAL_PORTS: [u16; 3] = [8080, 10009, 3307];
 
+const TITLE: Style = AnsiColor::Cyan.on_default().bold();
 const BOLD: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();
 
@@ -29,24 +32,38 @@ pub struct Options {
     exit: bool,
 }
 
+struct Addresses {
+    mysql: SocketAddr,
+    hive: SocketAddr,
+    http: SocketAddr,
+}
+
 pub async fn run(options: Options) -> Result<()> {
     let mut out = anstream::stdout();
     let folder = tempfile::Builder::new().prefix("lakegate-demo-").tempdir()?;
     write_sample(folder.path()).context("cannot write the sample data")?;
 
     writeln!(out, "{BOLD}Lakegate demo{BOLD:#}\n")?;
-    writeln!(out, "  MySQL client → token-auth → table-coordinates → ranger-policy")?;
-    writeln!(out, "               → result-limits → engine-router → embedded SQLite\n")?;
+    writeln!(
+        out,
+        "  MySQL, Hive or Trino client → token-auth → table-coordinates → ranger-policy"
+    )?;
+    writeln!(
+        out,
+        "                              → result-limits → engine-router → embedded SQLite\n"
+    )?;
     writeln!(out, "{DIM}Loading the five Wasm plugins (the first start compiles them).{DIM:#}")?;
-    let server = match start(folder.path(), USUAL_PORT).await {
-        Err(error) if is_port_taken(&error) => start(folder.path(), 0).await,
+    let server = match start(folder.path(), USUAL_PORTS.map(free_or_any)).await {
+        Err(error) if is_port_taken(&error) => start(folder.path(), [0; 3]).await,
         started => started,
     }?;
-    let address = *server.addresses.first().context("the demo has no listener")?;
-    writeln!(out, "Listening on {address}. Five users now log in there.")?;
+    let [http, hive, mysql] = server.addresses[..] else { bail!("the demo lacks a listener") };
+    let addresses = Addresses { mysql, hive, http };
+    writeln!(out, "Five users now log in with a MySQL client, on {mysql}.")?;
 
-    tour::run(address, &mut out).await?;
-    invite(address, &mut out)?;
+    tour::run(mysql, &mut out).await?;
+    protocols::run(&addresses, &mut out).await?;
+    invite(&addresses, &mut out)?;
     if options.exit {
         writeln!(out, "\nRun it without --exit to keep serving.")?;
         server.drain().await;
@@ -63,21 +80,29 @@ fn write_sample(folder: &Path) -> Result<()> {
     Ok(rusqlite::Connection::open(folder.join("test.db"))?.execute_batch(SAMPLE)?)
 }
 
-async fn start(folder: &Path, port: u16) -> Result<Server> {
+async fn start(folder: &Path, ports: [u16; 3]) -> Result<Server> {
     let config = folder.join("lakegate.toml");
-    fs::write(&config, CONFIG.replace("{port}", &port.to_string()))?;
+    let fill = |text: String, port: &u16| text.replacen("{port}", &port.to_string(), 1);
+    fs::write(&config, ports.iter().fold(CONFIG.to_owned(), fill))?;
     Server::start(&config).await
+}
+
+fn free_or_any(port: u16) -> u16 {
+    TcpListener::bind((Ipv4Addr::LOCALHOST, port)).map_or(0, |_| port)
 }
 
 fn is_port_taken(error: &anyhow::Error) -> bool {
     error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::AddrInUse)
 }
 
-fn invite(address: SocketAddr, out: &mut impl Write) -> io::Result<()> {
-    let at = format!("-h {} -P {}", address.ip(), address.port());
+fn invite(Addresses { mysql, hive, http }: &Addresses, out: &mut impl Write) -> io::Result<()> {
+    let at = format!("-h {} -P {}", mysql.ip(), mysql.port());
     writeln!(out, "\n{BOLD}Try it{BOLD:#}  as any of these users; the password is USER-token\n")?;
     writeln!(out, "  mysql {at} -u masked -pmasked-token test -e 'SELECT * FROM emp'")?;
-    writeln!(out, "  mariadb {at} -u admin -padmin-token test")
+    writeln!(out, "  mariadb {at} -u admin -padmin-token test")?;
+    writeln!(out, "  beeline -u jdbc:hive2://{hive}/test -n filtered -p filtered-token")?;
+    let token = "--extra-credential lakegate.token=masked-token";
+    writeln!(out, "  trino http://{http}/shop/test --user masked {token}")
 }
 
 fn show_files(folder: &Path, admin: Option<SocketAddr>, out: &mut impl Write) -> io::Result<()> {

@@ -5,7 +5,7 @@ fn the_example_config_is_valid() {
     let example = concat!(env!("CARGO_MANIFEST_DIR"), "/../../config/lakegate.toml");
     let (code, stdout, stderr) = finish(lakegate().args(["check", "--config", example]));
     assert_eq!(code, Some(0), "{stderr}");
-    assert!(stdout.contains("is valid (listeners: 1, pools: 1, plugins: 5)"), "{stdout}");
+    assert!(stdout.contains("is valid (listeners: 3, pools: 1, plugins: 5)"), "{stdout}");
 }
 
 #[test]
@@ -21,8 +21,10 @@ fn an_error_gives_file_line_and_cause_and_no_secret() {
         ("[admin]", "[server]\nthread = 1\n[admin]", "thread", "unknown field `thread`"),
         ("[admin]", "[server]\nthreads = 0\n[admin]", "threads", "nonzero"),
         ("[admin]", "[server]\nthreads = \"hunter2\"\n[admin]", "threads", "invalid type: string"),
-        ("\"mysql\"", "\"hive\"", "hive", "no protocol `hive`; the protocols are: mysql"),
-        ("\"sqlite\"", "\"spark\"", "spark", "sqlite"),
+        ("\"mysql\"", "\"ftp\"", "ftp", "no protocol `ftp`; the protocols are: mysql, hive, http"),
+        ("\"sqlite\"", "\"abacus\"", "abacus", "sqlite"),
+        ("[admin]", "[cluster]\nsecret = 'hunter2'\n[admin]", "[cluster]", "at least 32"),
+        ("[admin]", "[http]\nmax_bdy = '1 MiB'\n[admin]", "max_bdy", "unknown field"),
         ("127.0.0.1:0", "nowhere", "nowhere", "invalid socket address"),
         ("\npool = \"embedded\"", "\npool = \"etl\"", "etl", "`etl`; the pools are: embedded"),
         (

@@ -15,6 +15,9 @@ fn the_demo_shows_five_outcomes_even_when_its_port_is_taken() {
     for shown in ["123456789", "XXXXX6789", "2 rows", "ERROR 1142 (42000)", "100 rows", "Warning"] {
         assert!(stdout.contains(shown), "no {shown} in {stdout}");
     }
+    for protocol in ["\nHiveServer2", "\nTrino"] {
+        assert!(stdout.split_once(protocol).unwrap().1.contains("XXXXX6789"), "{stdout}");
+    }
 }
 
 #[test]

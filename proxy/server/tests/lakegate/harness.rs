@@ -67,8 +67,9 @@ impl Site {
         let mut child = self.command("serve").stderr(Stdio::piped()).spawn().unwrap();
         let process = Process::reading(child.stderr.take().unwrap(), child);
         let address = |what: &str| process.wait_for(what).parse().unwrap();
+        let http = address("listening for http on ");
         let (mysql, admin) = (address("listening for mysql on "), address("for admin on "));
-        Gateway { process, mysql, admin }
+        Gateway { process, mysql, http, admin }
     }
 }
 
@@ -131,6 +132,7 @@ impl Drop for Process {
 pub struct Gateway {
     pub process: Process,
     pub mysql: SocketAddr,
+    pub http: SocketAddr,
     pub admin: SocketAddr,
 }
 

@@ -7,5 +7,6 @@ mod demo;
 mod drain;
 mod explain;
 mod harness;
+mod http;
 mod reload;
 mod serve;

@@ -133,6 +133,7 @@ impl<'a> Client<'a> {
     pub fn post(&self, body: Bytes) -> Response<Bytes> {
         let basic = format!("Basic {}", BASE64.encode(format!("{0}:{0}-token", self.user)));
         let headers = HeaderMap::from_iter([(AUTHORIZATION, basic.parse().unwrap())]);
+        let body = std::future::ready(Ok(body));
         self.server.runtime.block_on(self.server.frontend.call_http(&headers, None, body))
     }
 

@@ -57,7 +57,8 @@ fn a_wrong_token_is_refused_on_every_transport() {
 
     assert_eq!(Client::http(&server, "nobody").post("".into()).status(), 401);
     let none = HeaderMap::new();
-    let anonymous = server.runtime.block_on(server.frontend.call_http(&none, None, "".into()));
+    let endless = std::future::pending();
+    let anonymous = server.runtime.block_on(server.frontend.call_http(&none, None, endless));
     assert_eq!(anonymous.status(), 401);
     assert!(anonymous.headers().contains_key("www-authenticate"));
     assert_eq!(Client::http(&server, "analyst").post("not Thrift".into()).status(), 400);

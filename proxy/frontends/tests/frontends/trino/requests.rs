@@ -67,7 +67,7 @@ fn requests_are_routed_and_bounded() {
         (client.with("Content-Length", "2147483648"), "POST", "/cliservice", 413),
         (client.with("X-Trino-Source", &"x".repeat(16 << 10)), "GET", "/v1/info", 431),
         (client.with("Host", "a b"), "POST", "/v1/statement", 400),
-        (Client::stranger(server.address), "POST", "/cliservice", 401),
+        (Client::stranger(server.address).with("Content-Length", "9"), "POST", "/cliservice", 401),
         (client.clone(), "GET", "/v1/statement", 404),
         (client.clone(), "GET", "/v1/statement/trino/relayed/forged", 404),
         (client.clone(), "GET", "/v1/statement/trino/held/00/1", 404),
