@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use lakegate_engines::Pool;
 use lakegate_model::{Chunk, DataType, Dialect, Result, Schema, Settings, Value};
+use lakegate_sql::Class;
 
 /// Every Trino has this catalog, and it is about that Trino.
 pub(crate) const SYSTEM: &str = "system";
@@ -53,32 +54,37 @@ fn property<'a>(pool: &Pool, name: &'a str) -> Option<(&'a str, &'a str)> {
     name.split_once('.').filter(|_| pool.dialect() == Dialect::Trino)
 }
 
-/// A metadata result that has catalog names in some of its columns.
+/// A result that has catalog names in some of its columns.
 pub(crate) struct Listing {
     schema: Arc<Schema>,
     columns: Vec<usize>,
+    class: Class,
 }
 
 impl Listing {
     /// Also gives the columns as the client is to see them, since a logical name may be longer.
-    pub fn new(schema: Arc<Schema>, columns: &[usize]) -> (Box<Self>, Arc<Schema>) {
+    pub fn new(schema: Arc<Schema>, columns: &[usize], class: Class) -> (Box<Self>, Arc<Schema>) {
         let mut shown: Schema = schema.columns.iter().cloned().collect();
         for (index, column) in shown.columns.iter_mut().enumerate() {
             if columns.contains(&index) {
                 column.data_type = DataType::TEXT;
             }
         }
-        (Box::new(Self { schema, columns: columns.to_vec() }), Arc::new(shown))
+        (Box::new(Self { schema, columns: columns.to_vec(), class }), Arc::new(shown))
     }
 
-    /// Leaves out the rows of catalogs that the pool does not serve, as no client could name them.
+    /// Metadata loses the rows of catalogs that the pool does not serve, as no client could name
+    /// them. A read that selects `current_catalog` keeps every row.
     pub fn rename(&self, chunk: &Chunk, pool: &Pool, preferred: &str) -> Result<Chunk> {
         let mut rows = lakegate_wire::rows(chunk, &self.schema)?;
         rows.retain_mut(|row| {
             self.columns.iter().all(|&column| {
                 let Some(Value::Text(name)) = row.get_mut(column) else { return true };
-                let logical = logical_catalog(pool, name, preferred);
-                logical.map(|logical| logical.clone_into(name)).is_some()
+                let Some(logical) = logical_catalog(pool, name, preferred) else {
+                    return self.class != Class::Metadata;
+                };
+                logical.clone_into(name);
+                true
             })
         });
         Ok(lakegate_wire::values::encode(&rows))

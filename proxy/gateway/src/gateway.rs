@@ -8,6 +8,7 @@ use lakegate_sql::{Class, Indirect, Lexed, Lexing};
 use crate::decisions::{Case, Context};
 use crate::diagnostics::GENERAL_CODE;
 use crate::execution::{Execution, Job, Mode};
+use crate::housekeeping::foreign_listing;
 use crate::judge::Judge;
 use crate::local::{Answerer, done, is_unasked_use, warned};
 use crate::named::describe_output;
@@ -226,7 +227,7 @@ impl Gateway {
         generation: &Generation,
         record: &mut Record,
         context: Arc<Context>,
-        Reading { mut lexed, handler }: Reading,
+        Reading { mut lexed, mut handler }: Reading,
         mut mode: Mode,
     ) -> Result<Source> {
         let nothing = || Source::local(done());
@@ -242,6 +243,12 @@ impl Gateway {
             lexed = reader(generation, &session, &context).bind(&lexed, params)?;
             plan = Box::pin(self.judge(generation, record, &context, &lexed)).await?;
             mode = Mode::Query;
+        }
+        if plan.analysis.class == Class::Metadata
+            && matches!(handler, Handler::Engine)
+            && let Some(chore) = foreign_listing(&session, &context, &plan, &lexed)
+        {
+            handler = Handler::Housekeeping(Box::new(chore));
         }
 
         let answerer = Answerer { generation, session: &session, context: &context, plan: &plan };

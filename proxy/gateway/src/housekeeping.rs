@@ -4,13 +4,17 @@ use lakegate_model::{
     Column, DataType, Dialect, Error, ErrorKind, Event, Location, Lookup, Result, Settings, Sql,
     TableName, Transaction, Value, Work,
 };
-use lakegate_sql::{Asked, Housekeeping};
+use lakegate_sql::{Asked, Housekeeping, Lexed};
 
 use crate::browse::Listed;
+use crate::catalogs::serves;
+use crate::decisions::Context;
 use crate::errors;
 use crate::like::is_like;
 use crate::local::{Answerer, done, result};
+use crate::plan::Plan;
 use crate::schemas::look_up;
+use crate::session::Shared;
 use crate::state::AUTOCOMMIT;
 use crate::transactions::{Autocommit, lacks_autocommit};
 
@@ -56,6 +60,24 @@ pub(crate) fn is_mysql_variable(name: &str) -> bool {
     TEXT_VARIABLES.iter().any(|(known, _)| *known == name)
         || NUMBER_VARIABLES.iter().any(|(known, _)| *known == name)
         || FAMILIES.split(' ').any(|start| name.starts_with(start))
+}
+
+/// A listing that the home pool would answer as the client expects, but that is about a catalog of
+/// another kind of engine.
+pub(crate) fn foreign_listing(
+    session: &Shared,
+    context: &Context,
+    plan: &Plan,
+    lexed: &Lexed,
+) -> Option<Housekeeping> {
+    let client =
+        session.dialect.filter(|it| *it != Dialect::Trino && *it == context.lexing.dialect)?;
+    let (pool, catalog) = (&plan.attempts[0].pool, &context.location.catalog);
+    Housekeeping::read(lexed).filter(|chore| match chore {
+        Housekeeping::ShowDatabases { .. } => !catalog.is_empty() && !serves(pool, catalog),
+        Housekeeping::ShowTables { .. } | Housekeeping::Describe(_) => pool.dialect() != client,
+        _ => false,
+    })
 }
 
 impl Answerer<'_> {

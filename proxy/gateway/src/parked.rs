@@ -54,6 +54,8 @@ struct Shelf {
     chunks: VecDeque<Chunk>,
     bytes: usize,
     has_had_rows: bool,
+    /// Rows count as had only once there are more bytes of them than this.
+    withheld: Option<u64>,
     log: VecDeque<String>,
     changes: Vec<SessionChange>,
     end: Option<Result<Outcome>>,
@@ -187,12 +189,19 @@ impl Stocker {
             Ok(running) => self.read(running).await,
             Err(error) => Err(error),
         };
-        self.shelf.send_modify(|shelf| _ = shelf.end.get_or_insert(end));
+        self.shelf.send_modify(|shelf| {
+            shelf.has_had_rows |= !shelf.chunks.is_empty();
+            shelf.end.get_or_insert(end);
+        });
     }
 
     /// Goes on after a cancel, so that the session and the audit log learn what really happened.
     async fn read(&self, mut running: Running) -> Result<Outcome> {
         let read_ahead = self.session.shared.gateway.generation().limits.read_ahead.as_u64();
+        if running.has_effects() {
+            // A client that hears of rows takes the statement for done, and may close it unread.
+            self.shelf.send_modify(|shelf| shelf.withheld = Some(read_ahead));
+        }
         if !running.is_resumable() {
             // Its engine may never tell of its progress.
             self.shelf.send_modify(|shelf| shelf.progress.stage = Stage::Running);
@@ -244,7 +253,7 @@ impl Shelf {
             Event::Columns(columns) => self.columns = Some(columns),
             Event::Rows(chunk) if self.end.is_none() => {
                 self.bytes += chunk.bytes.len();
-                self.has_had_rows = true;
+                self.has_had_rows |= self.withheld.is_none_or(|most| self.bytes as u64 > most);
                 self.chunks.push_back(chunk);
             }
             Event::Changed(change) => self.changes.push(change),

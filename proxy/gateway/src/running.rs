@@ -4,6 +4,7 @@ use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
 use lakegate_model::{Error, ErrorKind, Event, QueryId, Result};
+use lakegate_sql::Class;
 
 use crate::execution::Execution;
 use crate::record::Record;
@@ -106,6 +107,11 @@ impl Running {
     /// As [`Session::sealed_transaction`](crate::Session::sealed_transaction), also when resumed.
     pub fn sealed_transaction(&self) -> Option<String> {
         self.record.session().sealed_transaction()
+    }
+
+    /// Whether stopping it early would lose more than rows.
+    pub(crate) fn has_effects(&self) -> bool {
+        matches!(&self.source, Source::Engine(it) if matches!(it.class(), Class::Write | Class::Session))
     }
 
     /// Like [`watch`](Self::watch), and ready once no more rows will come.

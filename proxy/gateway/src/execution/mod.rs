@@ -96,6 +96,10 @@ impl Execution {
         self.usage
     }
 
+    pub fn class(&self) -> Class {
+        self.job.plan.analysis.class
+    }
+
     pub fn is_stopping(&self) -> bool {
         self.stop.is_some()
     }
@@ -216,7 +220,8 @@ impl Execution {
             Event::Columns(mut schema) => {
                 self.is_in_result = true;
                 if let columns @ [_, ..] = self.catalog_columns() {
-                    let (listing, shown) = Listing::new(schema, columns);
+                    let (listing, shown) =
+                        Listing::new(schema, columns, self.job.plan.analysis.class);
                     (self.listing, schema) = (Some(listing), shown);
                 }
                 Event::Columns(schema)

@@ -56,6 +56,8 @@ async fn an_engines_catalogs_are_shown_under_their_logical_names() {
     let session = rig.open_as(Dialect::Trino, "admin", "adhoc").await;
     let jdbc = "SELECT table_cat FROM system.jdbc.catalogs";
     assert_eq!(rig.rows(&session, jdbc).await, ["lake", "system"]);
+    let read = "SELECT current_catalog FROM pub";
+    assert_eq!(rig.rows(&session, read).await, ["lake", "jmx", "system"]);
     assert_eq!(rig.rows(&session, "SHOW CATALOGS").await, ["lake", "shop", "system"]);
 
     let elsewhere = rig.open_as(Dialect::Trino, "admin", "embedded").await;
@@ -82,6 +84,18 @@ async fn a_hive_client_keeps_house_on_another_engine() {
     }
     // Only a driver's own, as the first statement, is forgiven.
     assert_eq!(rig.query(&session, "USE default").await.unwrap_err().kind, ErrorKind::Invalid);
+}
+
+#[tokio::test]
+async fn a_listing_follows_the_current_catalog_to_another_engine() {
+    let engine = PagingEngine::spark();
+    let rig = rig_with(&engine, "").await;
+    let session = rig.open_as(Dialect::Spark, "admin", "adhoc").await;
+    rig.rows(&session, "SHOW SCHEMAS").await;
+    rig.rows(&session, "USE `shop.test`").await;
+    assert_eq!(rig.rows(&session, "SHOW SCHEMAS").await, ["other", "test"]);
+    assert_eq!(rig.rows(&session, "DESCRIBE pub").await, ["id int ", "note string "]);
+    assert_eq!(engine.ledger().statements, ["SHOW SCHEMAS"]);
 }
 
 #[tokio::test]

@@ -128,7 +128,7 @@ impl Query {
                 SessionChange::Setting { name: name.into(), value: value.into() }
             }
             ["RESET", .., name] => SessionChange::SettingCleared(name.into()),
-            ["SELECT", "table_cat", ..] => {
+            ["SELECT", "table_cat" | "current_catalog", ..] => {
                 return Some(table(&["table_cat"], &[&["hive"], &["jmx"], &["system"]]));
             }
             _ => return None,

@@ -70,6 +70,19 @@ async fn an_error_comes_after_the_rows_before_it_and_a_denial_is_an_end() {
 }
 
 #[tokio::test]
+async fn a_write_that_gives_rows_settles_only_at_its_end_or_a_full_shelf() {
+    for (pages, fault, want) in [(1, Some(Fault::HangsAfterFirstPage), false), (50, None, true)] {
+        let engine = PagingEngine::with_pages(pages);
+        let (_rig, session) = session_on(&engine).await;
+        engine.ledger().fault = fault;
+        let parked = Parked::start(session, Request::Query("DELETE FROM pub".into()), None);
+        eventually("a page", || engine.ledger().pages_fetched > 0).await;
+        let view = parked.settled(if want { LONG } else { Duration::from_millis(100) }).await;
+        assert_eq!((view.has_rows, view.end), (want, None));
+    }
+}
+
+#[tokio::test]
 async fn each_of_a_sessions_statements_is_stopped_by_itself() {
     let engine = PagingEngine::with_pages(1);
     let (rig, session) = session_on(&engine).await;
