@@ -7,6 +7,8 @@ CLIENTS=$ROOT/conformance/clients
 
 export LAKEGATE_TOOLS=${LAKEGATE_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/lakegate-tools}
 export PYTHONPYCACHEPREFIX=$LAKEGATE_TOOLS/bytecode
+# HTTP clients reach our servers directly, whatever proxy the machine has.
+export no_proxy=127.0.0.1${no_proxy:+,$no_proxy}
 
 die() {
   echo "error: $*" >&2
@@ -60,6 +62,19 @@ install_mysql() {
     mysql-server=8.4.2 mysql-client=8.4.2
 }
 
+# The server, with a Java of its own.
+install_trino() {
+  need micromamba
+  micromamba create --quiet --yes --override-channels --channel conda-forge --prefix "$PWD/env" \
+    trino-server=434
+}
+
+# Only its jars are used. They hold the Thrift server, beeline and Hive's JDBC driver.
+install_spark() {
+  "$LAKEGATE_TOOLS/python/bin/pip" install --quiet --disable-pip-version-check --no-deps \
+    --no-compile --target . pyspark==4.0.1
+}
+
 install_python() {
   need python3
   python3 -m venv .
@@ -73,8 +88,12 @@ install_go() {
 
 install_java() {
   need mvn javac
-  mvn --quiet --batch-mode org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy \
-    -Dartifact=com.mysql:mysql-connector-j:8.4.0 -DoutputDirectory=.
+  local artifact
+  for artifact in com.mysql:mysql-connector-j:8.4.0 io.trino:trino-jdbc:476 \
+    io.trino:trino-cli:476:jar:executable; do
+    mvn --quiet --batch-mode org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy \
+      -Dartifact="$artifact" -DoutputDirectory=. -Dmdep.stripVersion
+  done
   javac -Xlint:all -Werror -encoding UTF-8 -d . "$@"
 }
 

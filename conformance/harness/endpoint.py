@@ -45,8 +45,8 @@ class Endpoint:
 
     def java(self, options: str) -> Command:
         url = f"jdbc:mysql://{LOOPBACK}:{self.port}/{self.schema}?{options}"
-        machine = ["-XX:TieredStopAtLevel=1", "-Dfile.encoding=UTF-8", "-cp", tools.JAVA_CLASSPATH]
-        return ["java", *machine, "Client", url, self.user, self.password]
+        client = tools.java(tools.JAVA / "mysql-connector-j.jar", "Client")
+        return [*client, url, self.user, self.password]
 
     def node(self) -> Command:
         url = f"mysql://{self.user}:{self.password}@{LOOPBACK}:{self.port}/{self.schema}"

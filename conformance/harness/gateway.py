@@ -3,9 +3,8 @@
 import hashlib
 import json
 import os
-import urllib.request
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,7 +13,7 @@ import tomli_w
 from harness import policies
 from harness.endpoint import SCHEMA, Endpoint
 from harness.policies import Json
-from harness.process import LOOPBACK, Server, free_port, serve
+from harness.process import LOOPBACK, Server, free_port, get, serve
 
 CATALOG = "retail"
 AUDIT: Json = {"path": "audit.jsonl"}
@@ -44,9 +43,7 @@ class Gateway:
 
     def metric(self, name: str) -> float:
         """The sum of a metric over all its labels."""
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with opener.open(f"http://{LOOPBACK}:{self.admin_port}/metrics", timeout=10) as reply:
-            lines = reply.read().decode().splitlines()
+        lines = get(self.admin_port, "/metrics").decode().splitlines()
         samples = [line for line in lines if line.startswith((f"{name} ", f"{name}{{"))]
         if not samples:
             raise KeyError(f"the gateway has no metric {name}")
@@ -58,28 +55,35 @@ def start(engine: Endpoint, folder: Path, **sections: Json) -> Iterator[Gateway]
     """`pool` and `listener` add to the only one of each. Other sections go in as they are."""
     port, admin_port = free_port(), free_port()
     listener = {"protocol": "mysql", "address": f"{LOOPBACK}:{port}", "pool": "main"}
-    backend = {
+    config: Json = {
+        "version": 1,
+        "admin": {"address": f"{LOOPBACK}:{admin_port}"},
+        "listeners": [listener | sections.pop("listener", {})],
+        "pools": {"main": mysql_pool(engine) | sections.pop("pool", {})},
+        "plugins": plugins({CATALOG: "main"}),
+    }
+    with launch(config | sections, port, folder) as server:
+        yield Gateway(server, admin_port, folder / AUDIT["path"])
+
+
+def launch(config: Json, port: int, folder: Path) -> AbstractContextManager[Server]:
+    (folder / "policies.json").write_text(json.dumps(policies.document()))
+    (folder / "lakegate.toml").write_text(tomli_w.dumps(config))
+    command = [os.environ["LAKEGATE"], "serve", "--config", str(folder / "lakegate.toml")]
+    return serve(command, port, folder / "gateway.log")
+
+
+def mysql_pool(engine: Endpoint) -> Json:
+    return {
         "engine": "mysql",
         "backends": [f"{LOOPBACK}:{engine.port}"],
         "user": engine.user,
         "password": engine.password,
         "catalogs": {CATALOG: ""},
     }
-    config: Json = {
-        "version": 1,
-        "admin": {"address": f"{LOOPBACK}:{admin_port}"},
-        "listeners": [listener | sections.pop("listener", {})],
-        "pools": {"main": backend | sections.pop("pool", {})},
-        "plugins": plugins(),
-    }
-    (folder / "policies.json").write_text(json.dumps(policies.document()))
-    (folder / "lakegate.toml").write_text(tomli_w.dumps(config | sections))
-    command = [os.environ["LAKEGATE"], "serve", "--config", str(folder / "lakegate.toml")]
-    with serve(command, port, folder / "gateway.log") as server:
-        yield Gateway(server, admin_port, folder / AUDIT["path"])
 
 
-def plugins() -> list[Json]:
+def plugins(pools_by_catalog: dict[str, str]) -> list[Json]:
     owner = {"groups": ["owners"], "workspace": "main"}
     digest = hashlib.sha256(token("hashed").encode()).hexdigest()
     tokens = [
@@ -88,6 +92,7 @@ def plugins() -> list[Json]:
         {"user": "hashed", "token_sha256": digest, **owner},
     ]
     aliases = {f"{CATALOG}.former.people": f"{CATALOG}.{SCHEMA}.staff"}
+    routes = [{"catalog": catalog, "pool": pool} for catalog, pool in pools_by_catalog.items()]
     return [
         {"module": "token-auth", "config": {"tokens": tokens}},
         {"module": "table-coordinates", "config": {"aliases": aliases}},
@@ -97,7 +102,7 @@ def plugins() -> list[Json]:
             "sources": {"policies": {"file": "policies.json"}},
         },
         {"module": "result-limits", "config": {"rules": LIMITS}},
-        {"module": "engine-router", "config": {"rules": [{"catalog": CATALOG, "pool": "main"}]}},
+        {"module": "engine-router", "config": {"rules": routes}},
     ]
 
 

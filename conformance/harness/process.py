@@ -4,6 +4,7 @@ import os
 import socket
 import subprocess
 import time
+import urllib.request
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -49,7 +50,7 @@ def serve(command: Command, port: int, log: Path) -> Iterator[Server]:
             with socket.socket() as probe:
                 return probe.connect_ex((LOOPBACK, port)) == 0
 
-        wait_until(started, f"a listener on port {port}; see {log}", seconds=150)
+        wait_until(started, f"a listener on port {port}; see {log}", seconds=300)
         yield Server(process, port, log)
 
 
@@ -79,12 +80,20 @@ class CommandFailed(Exception):
     pass
 
 
-def wait_until(condition: Callable[[], object], what: str, seconds: float = 10) -> None:
+def wait_until(
+    condition: Callable[[], object], what: str, seconds: float = 10, pause: float = 0.02
+) -> None:
     deadline = time.monotonic() + seconds
     while not condition():
         if time.monotonic() > deadline:
             raise TimeoutError(f"waited {seconds} s for {what}")
-        time.sleep(0.02)
+        time.sleep(pause)
+
+
+def get(port: int, path: str, headers: dict[str, str] | None = None) -> bytes:
+    request = urllib.request.Request(f"http://{LOOPBACK}:{port}{path}", headers=headers or {})
+    with urllib.request.urlopen(request, timeout=30) as reply:
+        return bytes(reply.read())
 
 
 def free_port() -> int:

@@ -7,8 +7,19 @@ TOOLS = Path(os.environ["LAKEGATE_TOOLS"])
 DEBIAN = TOOLS / "debian"
 MYSQL = TOOLS / "mysql/env/bin"
 GO_CLIENT = TOOLS / "go/client"
-JAVA_CLASSPATH = f"{TOOLS}/java:{TOOLS}/java/*"
 NODE_CLIENT = TOOLS / "node/client.mjs"
+JAVA = TOOLS / "java"
+SPARK = TOOLS / "spark/pyspark"
+TRINO = TOOLS / "trino/env"
+TRINO_SERVER = TRINO / "opt/trino-server"
+
+# Nothing here runs long enough to repay the optimising compiler.
+JVM_OPTIONS = ["-XX:TieredStopAtLevel=1", "-Dfile.encoding=UTF-8", "-Duser.timezone=UTC"]
+
+
+def java(jars: Path, main: str) -> list[str]:
+    """The command for a class of ours, or one in `jars`."""
+    return ["java", *JVM_OPTIONS, "-cp", f"{JAVA}:{jars}", main]
 
 
 def debian(program: str) -> list[str]:

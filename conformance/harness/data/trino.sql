@@ -1,0 +1,30 @@
+CREATE SCHEMA IF NOT EXISTS store;
+
+-- Rows of each type's least value, its greatest, awkward ones, and NULL.
+CREATE TABLE IF NOT EXISTS kinds (
+  id, flag, tiny, small, whole, big, exact, single, wide, day, moment, words, raw, list, pairs, record
+) AS VALUES
+  (1, FALSE, TINYINT '-128', SMALLINT '-32768', INTEGER '-2147483648', -9223372036854775808,
+   -9999999999999999999999999999.9999999999, REAL '-3.4e38', -1.7976931348623157e308,
+   DATE '0001-01-01', TIMESTAMP '1000-01-01 00:00:00', VARCHAR '', X'',
+   ARRAY[], MAP(), CAST(ROW(0, '') AS ROW(n BIGINT, word VARCHAR))),
+  (2, TRUE, TINYINT '127', SMALLINT '32767', 2147483647, 9223372036854775807,
+   9999999999999999999999999999.9999999999, REAL '3.4e38', 1.7976931348623157e308,
+   DATE '9999-12-31', TIMESTAMP '9999-12-31 23:59:59.999999', rpad('', 600, '湖🌊'), X'fbfcfdfeff00',
+   ARRAY[9007199254740993, NULL], MAP(ARRAY['é'], ARRAY[1]),
+   CAST(ROW(1, 'a "b"') AS ROW(n BIGINT, word VARCHAR))),
+  (3, TRUE, TINYINT '-1', SMALLINT '251', 16777216, 9007199254740993,
+   0.0000000001, REAL '1.1', nan(),
+   DATE '2024-02-29', TIMESTAMP '2024-02-29 01:02:03.1', 'it''s "quoted" \ ; -- /* ? */', X'275c',
+   ARRAY[3], MAP(ARRAY['a'], ARRAY[NULL]), CAST(ROW(NULL, NULL) AS ROW(n BIGINT, word VARCHAR))),
+  (4, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL),
+  (5, FALSE, TINYINT '0', SMALLINT '0', 0, 0, 0, CAST(infinity() AS REAL), -infinity(),
+   DATE '1970-01-01', TIMESTAMP '1970-01-01 00:00:00.000001', 'NULL', X'00', NULL, NULL, NULL);
+
+CREATE TABLE IF NOT EXISTS staff (id, role, card, region) AS VALUES
+  (1, 'analyst', '111122223333', 'north'),
+  (2, 'engineer', '444455556666', 'south'),
+  (3, 'operator', '777788889999', 'north');
+
+CREATE TABLE IF NOT EXISTS thousand AS
+  SELECT n, rpad('', 1000, 'x') AS pad FROM UNNEST(sequence(0, 999)) AS counter (n);
