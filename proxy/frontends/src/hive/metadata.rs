@@ -1,7 +1,7 @@
 //! The metadata calls, answered with the columns of JDBC's `DatabaseMetaData`.
 
 use lakegate_gateway::{Browse, Gateway, Listed, ListedColumn, Session};
-use lakegate_model::{Column, DataType, Result, Schema, TableName, Value};
+use lakegate_model::{Column, DataType, Error, ErrorKind, Result, Schema, TableName, Value};
 use lakegate_wire::DecodeError;
 use lakegate_wire::hive::*;
 
@@ -32,6 +32,10 @@ const CROSS_REFERENCE: &str = "PKTABLE_CAT PKTABLE_SCHEM PKTABLE_NAME PKCOLUMN_N
 
 const TABLE: &str = "TABLE";
 const VIEW: &str = "VIEW";
+
+/// Each pattern and table type is compared with every name, without a pause for other clients.
+const LONGEST_PATTERN: usize = 1024;
+const MOST_TABLE_TYPES: usize = 64;
 
 type Pattern = Option<String>;
 type Row = Vec<Value>;
@@ -109,34 +113,31 @@ impl Question {
     }
 
     pub async fn rows(self, gateway: &Gateway, session: &Session) -> Result<Vec<Row>> {
+        self.check_size()?;
         Ok(match self {
             Self::Catalogs => {
                 let catalogs = gateway.browse(session, Browse::Catalogs).await?;
                 catalogs.into_iter().map(|listed| vec![listed.name.catalog.into()]).collect()
             }
             Self::Schemas { catalog, schema } => {
-                let what = |catalog| Browse::Schemas { catalog, schema: schema.clone() };
+                let catalog = meant_catalog(gateway, session, catalog, &schema).await?;
+                let schemas = gateway.browse(session, Browse::Schemas { catalog, schema }).await?;
                 let row = |Listed { name, .. }| vec![name.schema.into(), name.catalog.into()];
-                browse(gateway, session, catalog, what).await?.into_iter().map(row).collect()
+                schemas.into_iter().map(row).collect()
             }
             Self::Tables { catalog, schema, table, types } => {
-                let what = |catalog| Browse::Tables {
-                    catalog,
-                    schema: schema.clone(),
-                    table: table.clone(),
-                };
-                let mut tables = browse(gateway, session, catalog, what).await?;
+                let catalog = meant_catalog(gateway, session, catalog, &schema).await?;
+                let what = Browse::Tables { catalog, schema, table };
+                let mut tables = gateway.browse(session, what).await?;
                 let is_asked = |kind| types.iter().any(|asked| asked.eq_ignore_ascii_case(kind));
                 tables.retain(|table| types.is_empty() || is_asked(table_type(table)));
                 tables.sort_by_key(table_type);
                 tables.into_iter().map(table_row).collect()
             }
             Self::Columns { catalog, schema, table, column } => {
-                let what = |catalog| {
-                    let [schema, table, column] = [&schema, &table, &column].map(Clone::clone);
-                    Browse::Columns { catalog, schema, table, column }
-                };
-                let columns = browse(gateway, session, catalog, what).await?.into_iter();
+                let catalog = meant_catalog(gateway, session, catalog, &schema).await?;
+                let what = Browse::Columns { catalog, schema, table, column };
+                let columns = gateway.browse(session, what).await?.into_iter();
                 columns.filter_map(|it| Some(column_row(it.name, it.column?))).collect()
             }
             Self::TableTypes => vec![vec![TABLE.into()], vec![VIEW.into()]],
@@ -144,25 +145,46 @@ impl Question {
             Self::Functions | Self::PrimaryKeys | Self::CrossReference => Vec::new(),
         })
     }
+
+    fn check_size(&self) -> Result<()> {
+        let (patterns, types) = match self {
+            Self::Schemas { catalog, schema } => (vec![catalog, schema], 0),
+            Self::Tables { catalog, schema, table, types } => {
+                (vec![catalog, schema, table], types.len())
+            }
+            Self::Columns { catalog, schema, table, column } => {
+                (vec![catalog, schema, table, column], 0)
+            }
+            _ => return Ok(()),
+        };
+        let is_long = patterns.into_iter().flatten().any(|it| it.len() > LONGEST_PATTERN);
+        if !is_long && types <= MOST_TABLE_TYPES {
+            return Ok(());
+        }
+        let message = format!(
+            "a metadata call takes patterns of up to {LONGEST_PATTERN} bytes \
+             and up to {MOST_TABLE_TYPES} table types"
+        );
+        Err(Error::new(ErrorKind::Invalid, message))
+    }
 }
 
 /// Hive has one catalog, so its drivers often name none, even when their user did. Such a call
-/// means the session's catalog, as a name in a statement would, or all if that has no match.
-async fn browse(
+/// means the session's catalog, as a name in a statement would, or all if that lacks the schema.
+async fn meant_catalog(
     gateway: &Gateway,
     session: &Session,
     catalog: Pattern,
-    what: impl Fn(Pattern) -> Browse,
-) -> Result<Vec<Listed>> {
+    schema: &Pattern,
+) -> Result<Pattern> {
     let current = session.location().catalog;
-    if catalog.is_none() && !current.is_empty() {
-        let exact = current.replace('\\', "\\\\").replace('%', "\\%").replace('_', "\\_");
-        let listed = gateway.browse(session, what(Some(exact))).await?;
-        if !listed.is_empty() {
-            return Ok(listed);
-        }
+    if catalog.is_some() || current.is_empty() {
+        return Ok(catalog);
     }
-    gateway.browse(session, what(catalog)).await
+    let exact = current.replace('\\', "\\\\").replace('%', "\\%").replace('_', "\\_");
+    let what = Browse::Schemas { catalog: Some(exact.clone()), schema: schema.clone() };
+    let has_schema = schema.is_none() || !gateway.browse(session, what).await?.is_empty();
+    Ok(has_schema.then_some(exact))
 }
 
 /// Hive turns a pattern into a regular expression, so clients also write `.*` and `*` for `%`.

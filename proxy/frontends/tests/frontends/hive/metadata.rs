@@ -1,7 +1,7 @@
 use lakegate_model::Value;
 use lakegate_wire::hive::*;
 
-use super::client::Session;
+use super::client::{Session, fails};
 use super::server::Server;
 
 /// The named columns of each row, joined by dots.
@@ -33,6 +33,7 @@ fn stocked(server: &Server) -> Session<'_> {
         "CREATE TABLE other.stock (id INT)",
         "CREATE TABLE lake.test.sales (id INT)",
         "CREATE TABLE lake.test.events (id INT)",
+        "CREATE TABLE lake.raw.events (id INT)",
     ] {
         session.query(sql).unwrap();
     }
@@ -44,14 +45,15 @@ fn tables_are_found_by_the_patterns_of_every_client() {
     let server = Server::start("");
     let mut session = stocked(&server);
     let home = "shop.other.stock.TABLE shop.test.sales.TABLE shop.test.recent.VIEW";
-    let cases: [([_; 3], &[&str], _); 8] = [
+    let cases: [([_; 3], &[&str], _); 9] = [
         (["", "", ""], &[], home),
         (["", "%", "%"], &["TABLE", "VIEW"], home),
         (["", ".*", "s.*"], &[], "shop.other.stock.TABLE shop.test.sales.TABLE"),
         (["", "t_st", "*"], &["view"], "shop.test.recent.VIEW"),
         (["lake", "test", "sales"], &[], "lake.test.sales.TABLE"),
         (["%", "test", "sales"], &[], "lake.test.sales.TABLE shop.test.sales.TABLE"),
-        (["", "test", "events"], &[], "lake.test.events.TABLE"),
+        (["", "test", "events"], &[], ""),
+        (["", "raw", "events"], &[], "lake.raw.events.TABLE"),
         (["", "test", "' OR ''='"], &[], ""),
     ];
     for (patterns, types, want) in cases {
@@ -97,4 +99,18 @@ fn each_call_has_jdbcs_columns() {
     assert!(
         list(it, GetCrossReferenceReq { session: session() }, "FK_NAME DEFERRABILITY").is_empty()
     );
+}
+
+#[test]
+fn a_call_that_would_be_slow_to_match_is_refused() {
+    let server = Server::start("");
+    let Session { mut client, handle } = server.session("analyst");
+    let mut tables = |length: usize, types: usize| {
+        let (table, table_types) = (Some("%".repeat(length)), Some(vec![String::new(); types]));
+        let session = handle.clone();
+        client.call(GetTablesReq { session, table, table_types, ..GetTablesReq::default() })
+    };
+    tables(1024, 64).unwrap();
+    fails(tables(1025, 0), "1024 bytes");
+    fails(tables(1, 65), "64 table types");
 }

@@ -17,7 +17,7 @@ pub const PATIENCE: Duration = Duration::from_secs(60);
 
 const SQLITE: &str = "engine = 'sqlite'\npath = '.'\nlimits.warm_time = '1ms'";
 const HOME: &str = "schemas = { test = 'test.db', other = 'other.db' }\ncatalogs = { shop = '' }";
-const SPARE: &str = "schemas = { test = 'spare.db' }\ncatalogs = { lake = '' }";
+const SPARE: &str = "schemas = { test = 'spare.db', raw = 'raw.db' }\ncatalogs = { lake = '' }";
 
 const PLUGINS: [&str; 3] = [
     r#"
@@ -61,7 +61,7 @@ impl Server {
         let mut runtime = tokio::runtime::Builder::new_multi_thread();
         let runtime = runtime.worker_threads(1).enable_all().build().unwrap();
         let folder = tempfile::tempdir().unwrap();
-        for file in ["test.db", "other.db", "spare.db"] {
+        for file in ["test.db", "other.db", "spare.db", "raw.db"] {
             std::fs::write(folder.path().join(file), "").unwrap();
         }
         let home = format!("home-{:x}", rand::random::<u64>());
