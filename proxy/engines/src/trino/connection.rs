@@ -5,9 +5,10 @@ use std::mem;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
+use bytes::Bytes;
 use lakegate_model::{Bookmark, Delivery, Dialect, Error, ErrorKind, Event, Outcome, Result};
 use lakegate_model::{SessionChange, SessionState, Settings, Work};
-use lakegate_sql::Lexing;
+use lakegate_sql::{Lexing, lex};
 use tokio::time::timeout;
 
 use super::coordinator::{Coordinator, is_outage};
@@ -25,6 +26,8 @@ pub struct TrinoConnection {
     state: Arc<SessionState>,
     /// The state that is in a transaction which ends with this connection's claim.
     transaction: Option<SessionState>,
+    /// The current work is the `COMMIT` or `ROLLBACK` of that transaction.
+    is_ending: bool,
     /// The coordinator's count of outages when this connection last heard from it.
     outages: u64,
     is_lost: bool,
@@ -50,12 +53,15 @@ impl TrinoConnection {
             task: Task::None,
             state: Arc::default(),
             transaction: None,
+            is_ending: false,
             is_lost: false,
         })
     }
 
     fn begin(&mut self, work: &Work) -> Result<Task> {
         let (coordinator, state) = (self.coordinator.clone(), self.state.clone());
+        self.is_ending = self.transaction.is_some()
+            && matches!(work, Work::Query(sql) if ends_transaction(&sql.text));
         Ok(match work {
             Work::Query(sql) => {
                 // It began in a statement that was dropped, so the session never heard of it.
@@ -146,6 +152,12 @@ impl Connection for TrinoConnection {
             }
             Ok(Event::End(_)) => self.finish(None),
             Ok(_) => {}
+            // Trino forgets a transaction whose end failed, and sends no header to say so.
+            Err(error) if self.is_ending && error.native.is_some() => {
+                (self.task, self.is_ending) = (Task::Failed(error.clone()), false);
+                self.abandon_transaction();
+                return Poll::Ready(Ok(Event::Changed(SessionChange::EngineTransaction(None))));
+            }
             Err(error) => self.finish(Some(error)),
         }
         Poll::Ready(event)
@@ -203,4 +215,12 @@ impl Drop for TrinoConnection {
             self.abandon_transaction();
         }
     }
+}
+
+/// After any other text, such as a `ROLLBACK TO` that Trino refuses, the client is still in it.
+fn ends_transaction(text: &Bytes) -> bool {
+    lex(text.clone(), Lexing::new(Dialect::Trino)).is_ok_and(|(lexed, _)| {
+        (lexed.is_keyword(0, "COMMIT") || lexed.is_keyword(0, "ROLLBACK"))
+            && (1..lexed.tokens().len()).all(|token| lexed.is_keyword(token, "WORK"))
+    })
 }

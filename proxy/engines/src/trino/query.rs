@@ -208,8 +208,8 @@ impl Operation for Query {
         }
     }
 
-    /// No page is asked for afterwards: a cancel discards the rows that Trino has buffered, and a
-    /// query that had just finished would then end as if it were whole.
+    /// No page is asked for afterwards: a cancel discards the rows that Trino has buffered, so a
+    /// last page without an error would not prove the result whole.
     fn cancel(&mut self) {
         self.stop();
     }

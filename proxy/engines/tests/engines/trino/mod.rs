@@ -245,7 +245,7 @@ async fn a_held_transaction_pins_until_it_ends_or_is_rolled_back() {
     let (server, pool) = one_backend().await;
     let claim = pool.claim();
     let open = begin(&claim, hinted(&[])).await;
-    run(&claim, &open, "queued OOPS").await.unwrap_err();
+    run(&claim, &open, "ROLLBACK TO s").await.unwrap_err();
     assert!(claim.is_pinned());
     run(&claim, &open, "queued commit").await.unwrap();
     assert!(!claim.is_pinned());
@@ -259,6 +259,17 @@ async fn a_held_transaction_pins_until_it_ends_or_is_rolled_back() {
     let open = begin(&claim, hinted(&[])).await;
     let error = run(&claim, &open, "queued UNKNOWN_TRANSACTION").await.unwrap_err();
     assert_eq!(error.kind, ErrorKind::SessionLost);
+}
+
+#[tokio::test]
+async fn a_commit_that_fails_still_ends_the_transaction() {
+    let (_server, pool) = one_backend().await;
+    let claim = pool.claim();
+    let mut commit = claim.start(&begin(&claim, hinted(&[])).await, query("COMMIT"));
+    let want = "Queued Running Changed(EngineTransaction(None)) Engine";
+    assert_eq!(story(&mut commit, false).await, want);
+    assert!(!claim.is_pinned());
+    run(&claim, &Arc::default(), "rows").await.unwrap();
 }
 
 #[tokio::test]

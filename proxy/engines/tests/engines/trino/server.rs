@@ -116,6 +116,8 @@ impl Server {
     async fn page(&self, query: usize, number: usize) -> Reply {
         let text = self.statements.lock()[query].clone();
         let script = match &*text {
+            "COMMIT" => "queued TRANSACTION_ALREADY_ABORTED",
+            "ROLLBACK TO s" => "queued SYNTAX_ERROR",
             "ROLLBACK" => "queued commit",
             "DESCRIBE OUTPUT described" => "queued description",
             _ if text.contains("\"absent\".") => "queued CATALOG_NOT_FOUND",
