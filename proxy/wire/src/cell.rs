@@ -74,6 +74,9 @@ impl<'a> Cell<'a> {
             Self::Double(number) if *number == 0.0 || (1e-5..1e15).contains(&number.abs()) => {
                 number.to_string().into()
             }
+            // Java and JavaScript read this spelling, and not Rust's `inf`.
+            Self::Double(f64::INFINITY) => "Infinity".into(),
+            Self::Double(f64::NEG_INFINITY) => "-Infinity".into(),
             Self::Double(number) => format!("{number:e}").into(),
             Self::Text(text) => Cow::Borrowed(text),
             Self::Binary(bytes) => str::from_utf8(bytes).ok()?.into(),
@@ -106,6 +109,25 @@ impl<'a> From<&'a Value> for Cell<'a> {
             | Value::Timestamp(text)
             | Value::Text(text) => Self::Text(text.into()),
             Value::Binary(bytes) => Self::Binary(bytes),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_double_is_text_that_any_client_reads_back() {
+        let cases = [
+            (0.1, "0.1"),
+            (1e-7, "1e-7"),
+            (f64::NAN, "NaN"),
+            (f64::INFINITY, "Infinity"),
+            (f64::NEG_INFINITY, "-Infinity"),
+        ];
+        for (number, want) in cases {
+            assert_eq!(Cell::Double(number).to_text().unwrap(), want);
         }
     }
 }
