@@ -12,6 +12,7 @@ use lakegate_model::{
 use lakegate_sql::{Lexing, Privilege};
 
 use crate::local::{HIVE_DEFAULT_SCHEMA, kept_elsewhere};
+use crate::named::Texts;
 use crate::reading::parse_database;
 use crate::record::Record;
 use crate::session::Shared;
@@ -100,6 +101,10 @@ impl Opening {
     /// Checks the settings as `SET` would. Hive's are variables too, and some are nothing else.
     fn vet_settings(&mut self, generation: &Generation, identity: &Identity) -> Result<()> {
         let Some(dialect @ (Dialect::Spark | Dialect::Trino)) = self.dialect else { return Ok(()) };
+        let (mut weighed, most) = (Texts::default(), generation.limits.max_session_text);
+        for (name, value) in &self.settings {
+            weighed.insert(name, value.as_text().unwrap_or_default().to_owned(), most)?;
+        }
         if dialect == Dialect::Spark {
             for (name, value) in &self.settings {
                 if let Some(text) = value.as_text() {

@@ -35,7 +35,7 @@ impl Texts {
         let bytes = self.bytes - old + weight(name, &text);
         if bytes as u64 > most.as_u64() {
             let message = format!(
-                "the session's prepared statements or variables would be over {most}; \
+                "the session's prepared statements, variables or settings would be over {most}; \
                  drop some, or raise `limits.max_session_text`"
             );
             return Err(Error::new(ErrorKind::TooLarge, message));

@@ -12,8 +12,8 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use lakegate_engines::{Operation, Pool, Profile};
 use lakegate_model::{
-    Delivery, Dialect, Error, ErrorKind, Event, Location, Outcome, Params, Pin, QueryId, Result,
-    SessionChange, Settings, Sql, Work,
+    Delivery, Dialect, Error, ErrorKind, Event, Location, Outcome, Params, Pin, Progress, QueryId,
+    Result, SessionChange, Settings, Sql, Stage, Work,
 };
 use lakegate_sql::{Class, Lexed};
 
@@ -207,6 +207,11 @@ impl Execution {
             Event::Rows(mut chunk) => {
                 if let Some(listing) = &self.listing {
                     chunk = listing.rename(&chunk, self.pool(), &self.job.plan.catalog)?;
+                    if chunk.rows == 0 {
+                        // The page must still end in an event, or its bookmark would be passed over.
+                        let progress = Progress { stage: Stage::Running, ..Progress::default() };
+                        return Ok(Some(Event::Progress(progress)));
+                    }
                 }
                 let caps = &self.job.plan.attempts[self.attempt].caps;
                 let (fitting, breach) = caps.admit(&mut self.usage, chunk);

@@ -58,6 +58,11 @@ async fn a_trino_client_prepares_and_writes_on_another_engine() {
 async fn a_variable_is_replaced_before_the_text_is_judged() {
     let engine = PagingEngine::spark();
     let rig = rig_with(&engine).await;
+    let settings = [("spark.sql.x".to_owned(), "x".repeat(300).into())].into();
+    let variables = [("spark.sql.x".to_owned(), String::new())].into();
+    let heavy = Opening { settings, variables, ..rig.opening_as(Dialect::Spark, "adhoc") };
+    assert_eq!(rig.open_with("outsider", heavy).await.err().unwrap().kind, ErrorKind::TooLarge);
+
     let variables = [("t".to_owned(), "pub".to_owned())].into();
     let opening = Opening { variables, ..rig.opening_as(Dialect::Spark, "adhoc") };
     let session = rig.open_with("outsider", opening).await.unwrap();
