@@ -24,7 +24,7 @@ const SASL_LIMIT: usize = 64 << 10;
 /// How one backend is reached.
 pub enum Route {
     Binary { host: String, port: u16, tls: Option<Arc<ClientConfig>>, framing: Framing },
-    Http { client: Client, path: String, headers: HeaderMap },
+    Http { client: Box<Client>, path: String, headers: HeaderMap },
 }
 
 pub struct Link {

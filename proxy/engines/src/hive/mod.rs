@@ -120,7 +120,7 @@ fn route(backend: &str, blueprint: &Blueprint, account: &Account) -> Result<Rout
         (CONTENT_TYPE, HeaderValue::from_static("application/x-thrift")),
         (HeaderName::from_static("x-xsrf-header"), HeaderValue::from_static("true")),
     ]);
-    Ok(Route::Http { client: Client::new(endpoint), path, headers })
+    Ok(Route::Http { client: Box::new(Client::new(endpoint)), path, headers })
 }
 
 fn tidy_up(chore: impl Future<Output = ()> + Send + 'static) {

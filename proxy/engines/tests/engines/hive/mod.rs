@@ -4,7 +4,7 @@ mod server;
 
 use std::sync::Arc;
 
-use lakegate_engines::Pool;
+use lakegate_engines::{Claim, Pool};
 use lakegate_model::{Delivery, Effects, Encoding, ErrorKind, Event, Location, Lookup, Pin};
 use lakegate_model::{SessionChange, SessionState, Sql, TableName, Value, Work};
 
@@ -17,10 +17,17 @@ async fn engine(name: &str, transport: Transport, config: &str) -> (Arc<Server>,
     let config = format!("engine = '{name}'\npassword = 'right'\n{config}");
     let (server, pool) = Server::start(transport, &config).await;
     run(&pool.claim(), &state("", &[]), "create").await.unwrap();
-    drain(pool.claim().start(&state("", &[]), Work::Prepare(Sql::default()))).await.unwrap();
+    connected(&pool).await;
     server.journal();
     server.fetches.lock().clear();
     (server, pool)
+}
+
+/// A claim that has waited for the pool's one connection. A lookup would take a spare one.
+async fn connected(pool: &Arc<Pool>) -> Claim {
+    let claim = pool.claim();
+    drain(claim.start(&state("", &[]), Work::Prepare(Sql::default()))).await.unwrap();
+    claim
 }
 
 /// The events that are not about progress, in brief.
@@ -261,8 +268,7 @@ async fn a_statement_that_the_engine_never_got_moves_to_a_new_session() {
     assert_eq!(journal, "open; USE `s`; first; open; USE `s`; second");
 
     drop(claim);
-    let claim = pool.claim();
-    drain(claim.start(&state("", &[]), Work::Prepare(Sql::default()))).await.unwrap();
+    let claim = connected(&pool).await;
     server.sessions.lock().clear();
     *server.fault.lock() = Some(("GetInfo", Fault::HangUp));
     run(&claim, &state("", &[]), "an idle session is replaced without a new login").await.unwrap();
@@ -352,7 +358,7 @@ async fn no_session_serves_two_claims_or_two_users() {
         for (user, work) in [("a", query("q")), ("a", query("q")), ("a", lookup), ("b", query("q"))]
         {
             let state = Arc::new(SessionState { user: user.into(), ..SessionState::default() });
-            drain(pool.claim().start(&state, work)).await.unwrap();
+            drain(connected(&pool).await.start(&state, work)).await.unwrap();
         }
         assert_eq!(server.journal(), want);
         assert_eq!(*server.connections.lock(), 1);
@@ -371,6 +377,7 @@ async fn a_spark_whose_sessions_are_all_one_is_refused() {
 #[tokio::test]
 async fn lookups_are_answered() {
     let (server, pool) = engine("spark", Sasl, "").await;
+    let claim = connected(&pool).await;
     let columns = |table| Lookup::Columns(TableName::new("c", "s", table));
     let tables = "SHOW TABLES IN `s`; SHOW VIEWS IN `s`";
     let cases = [
@@ -383,7 +390,7 @@ async fn lookups_are_answered() {
         (columns("missing"), "DESCRIBE `c`.`s`.`missing`", ""),
     ];
     for (lookup, sent, want) in cases {
-        let events = drain(pool.claim().start(&state("", &[]), Work::Metadata(lookup))).await;
+        let events = drain(claim.start(&state("", &[]), Work::Metadata(lookup))).await;
         let line = |row: &Vec<Value>| {
             row.iter().map(|cell| cell.as_text().unwrap_or("")).collect::<Vec<_>>().join(",")
         };
@@ -391,5 +398,5 @@ async fn lookups_are_answered() {
         assert_eq!(server.journal(), sent);
     }
     let failing = Work::Metadata(columns("overdue"));
-    assert!(drain(pool.claim().start(&state("", &[]), failing)).await.is_err());
+    assert!(drain(claim.start(&state("", &[]), failing)).await.is_err());
 }

@@ -311,8 +311,7 @@ impl Server {
             .await?;
         self.with(&request.operation, |operation| {
             operation.calls += 1;
-            let mut reply = GetOperationStatusResp::default();
-            reply.state = Some(match &operation.text {
+            let state = match &operation.text {
                 text if operation.is_cancelled && !text.contains("late") => {
                     OperationState::CANCELED
                 }
@@ -320,11 +319,15 @@ impl Server {
                 text if text.contains("overdue") => OperationState::TIMED_OUT,
                 text if text.contains("slowly") && operation.calls < 3 => OperationState::RUNNING,
                 _ => OperationState::FINISHED,
-            });
-            (reply.error_message, reply.sql_state) = (Some(STACK.into()), Some("42P01".into()));
-            reply.progress = Some(ProgressUpdateResp { progressed: 0.5, ..Default::default() });
-            reply.modified_rows = (operation.text == "hive insert").then_some(3);
-            reply
+            };
+            GetOperationStatusResp {
+                state: Some(state),
+                error_message: Some(STACK.into()),
+                sql_state: Some("42P01".into()),
+                progress: Some(ProgressUpdateResp { progressed: 0.5, ..Default::default() }),
+                modified_rows: (operation.text == "hive insert").then_some(3),
+                ..Default::default()
+            }
         })
     }
 
