@@ -143,5 +143,6 @@ fn a_refusal_takes_the_greetings_place() {
 fn an_idle_connection_is_a_small_future() {
     let server = Server::start("");
     let future = server.frontend.serve(tokio::io::empty(), None, server.draining.subscribe());
-    assert!(size_of_val(&future) < 2048, "{} bytes", size_of_val(&future));
+    // It has room for a running statement, so that a command allocates none.
+    assert!(size_of_val(&future) < 4096, "{} bytes", size_of_val(&future));
 }
