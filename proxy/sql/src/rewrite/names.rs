@@ -37,7 +37,10 @@ impl Target<'_> {
 
     /// The engine's spelling of a schema or catalog, unless it is the written one.
     pub(super) fn moved_schema(&self, written: &Location) -> Result<Option<String>> {
-        let catalog = self.catalog(&written.catalog, written)?;
+        let catalog = match self.spark_catalog() {
+            Some(current) if written.catalog.is_empty() => current,
+            _ => self.catalog(&written.catalog, written)?,
+        };
         if self.same_name(catalog, &written.catalog) {
             return Ok(None);
         }
@@ -46,6 +49,13 @@ impl Target<'_> {
             return Err(Error::new(ErrorKind::Unsupported, message));
         }
         self.dotted(&[catalog, &written.schema]).map(Some)
+    }
+
+    /// The engine's catalog to put before a schema that was written without one. Spark would take
+    /// that schema for a catalog, if it has one of that name.
+    pub(super) fn spark_catalog(&self) -> Option<&str> {
+        let own = self.catalogs.get(&self.location.catalog)?;
+        (self.lexing.dialect == Dialect::Spark && !own.is_empty()).then_some(own.as_str())
     }
 
     pub(super) fn completed(&self, name: &TableName) -> TableName {

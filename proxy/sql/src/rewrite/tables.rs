@@ -8,7 +8,7 @@ use lakegate_model::{Dialect, Error, ErrorKind, Result, TableName};
 use super::derived::Source;
 use super::template::Splice;
 use super::{Rewriter, TableEdit};
-use crate::{Access, Site, TableRef};
+use crate::{Access, Privilege, Site, TableRef};
 
 impl Rewriter<'_> {
     pub(super) fn tables(&self) -> Result<Vec<Splice>> {
@@ -37,6 +37,7 @@ impl Rewriter<'_> {
         splices: &mut Vec<Splice>,
     ) -> Result<Qualify> {
         let renamed = self.target.renamed(&table.name, &edit.name)?;
+        let renamed = renamed.or_else(|| self.with_spark_catalog(table));
         if let Site::Source { factor, alias } = &table.site
             && (edit.columns.is_some() || edit.hides_data())
         {
@@ -60,6 +61,16 @@ impl Rewriter<'_> {
             // Not every engine takes an alias on what is written to.
             _ => Ok(Qualify::Always(self.qualifier(&name)?)),
         }
+    }
+
+    /// Not for `format.path`, nor for a table's new name, where Spark takes no catalog.
+    fn with_spark_catalog(&self, table: &TableRef) -> Option<TableName> {
+        let TableName { catalog, schema, table: name } = &table.name;
+        let is_new_name =
+            self.analysis.kind.starts_with("alter_") && table.access == [Access::Create];
+        let reads_files = self.analysis.privileges.contains(&Privilege::Files);
+        let own = self.target.spark_catalog().filter(|_| !is_new_name && !reads_files)?;
+        (catalog.is_empty() && !schema.is_empty()).then(|| TableName::new(own, schema, name))
     }
 
     /// The written name, unless that would clash, as in `FROM a.t JOIN b.t`.

@@ -160,6 +160,27 @@ fn the_current_user_is_the_client_and_not_the_pools_account() {
 }
 
 #[test]
+fn spark_cannot_take_a_schema_for_a_catalog() {
+    let catalogs = &BTreeMap::from([("lake".to_owned(), "own".to_owned())]);
+    let (lexing, location) = (Lexing::new(Spark), &Location::new("lake", "hr"));
+    let target = Target { lexing, catalogs, location, has_temporary_objects: false };
+    let cases = [
+        ("SELECT * FROM pg.t, u", "SELECT * FROM `own`.`pg`.`t`, u"),
+        ("SHOW TABLES IN pg", "SHOW TABLES IN `own`.`pg`"),
+        ("ALTER TABLE s.t RENAME TO s.u", "ALTER TABLE `own`.`s`.`t` RENAME TO s.u"),
+        ("SELECT * FROM parquet.`/data`", "SELECT * FROM parquet.`/data`"),
+    ];
+    for (text, want) in cases {
+        let lexed = lexed_in(lexing, text);
+        let analysis = analyze(&lexed).unwrap();
+        let edits: Vec<_> =
+            analysis.tables.iter().map(|it| TableEdit::new(it.name.clone())).collect();
+        let template = rewrite(&lexed, &analysis, &edits, &target).unwrap();
+        assert_eq!(template.render(&lexed, &VALUES), Ok(want.into()));
+    }
+}
+
+#[test]
 fn every_pair_of_dialects_keeps_names_and_values() {
     let (name, value) = ("a\"`b", "it's \"\\\n");
     for source in every_lexing() {
