@@ -117,6 +117,12 @@ def test_parameters_that_pymysql_writes_stay_values(hub, pool):
 
 
 @pytest.mark.parametrize("pool", ["spark", "mariadb"])
+def test_a_parameter_escaped_by_another_pools_rule_is_refused(hub, pool):
+    with hub.mysql(pool).connect() as connection, fails("backslash before a quote"):
+        connection.value("SELECT %s AS echo", "\\' OR 1 = 1 -- ")
+
+
+@pytest.mark.parametrize("pool", ["spark", "mariadb"])
 def test_parameters_that_pyhive_writes_stay_values(hub, pool):
     with cursor_of("pyhive", hub, pool) as cursor:
         for text in AWKWARD_TEXTS:

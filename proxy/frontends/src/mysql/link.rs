@@ -35,6 +35,9 @@ pub(super) struct Link {
     pub sequence: u8,
     /// The form of column definition that the client agreed to.
     pub metadata: Metadata,
+    /// The greeting gave another rule for backslashes than the session has, and no OK packet since
+    /// the login has corrected it. PyMySQL heeds neither the login's own nor the end of a result.
+    pub may_misescape: bool,
     is_encrypted: bool,
     has_grown: bool,
     /// `input` starts with a packet that was refused before its end.
@@ -49,6 +52,7 @@ impl Link {
             output: BytesMut::new(),
             sequence: 0,
             metadata: Metadata::Standard,
+            may_misescape: false,
             is_encrypted: false,
             has_grown: false,
             is_overrun: false,

@@ -56,6 +56,7 @@ pub(super) struct Handshake<'a> {
     method: AuthMethod,
     collation: u16,
     engine_is_mysql_8: bool,
+    greeted_with_backslash_escapes: bool,
     /// Connector/J takes MariaDB 10's version for 5.5.5, whose `AuthMoreData` had no marker byte.
     reads_unmarked: bool,
     pub capabilities: Capabilities,
@@ -71,6 +72,7 @@ impl<'a> Handshake<'a> {
             method: frontend.config.auth_method.into(),
             collation: UTF8MB4.into(),
             engine_is_mysql_8: false,
+            greeted_with_backslash_escapes: true,
             reads_unmarked: false,
             capabilities: OFFERED,
         }
@@ -138,6 +140,7 @@ impl<'a> Handshake<'a> {
             let is_manual = settings.get("autocommit") == Some(&Value::Integer(0));
             status.set(Status::SERVER_STATUS_AUTOCOMMIT, !is_manual);
             status.set(Status::SERVER_STATUS_NO_BACKSLASH_ESCAPES, !lexing.backslash_escapes());
+            self.greeted_with_backslash_escapes = lexing.backslash_escapes();
         }
         Greeting {
             version: version.unwrap_or(DEFAULT_VERSION).to_owned(),
@@ -178,6 +181,8 @@ impl<'a> Handshake<'a> {
             ..Opening::new(self.id, client, Some(Dialect::Mysql), self.frontend.pool.clone())
         };
         let session = self.frontend.gateway.open(identity, opening).await?;
+        link.may_misescape =
+            session.status().backslash_escapes != self.greeted_with_backslash_escapes;
         link.put(|out| OkPacket::new(reply::status(&session)).write(out, self.capabilities));
         link.flush().await?;
         Ok(session)

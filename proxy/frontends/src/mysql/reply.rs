@@ -109,7 +109,10 @@ impl<'a> Reply<'a> {
         };
         match self.columns.take() {
             Some(_) => link.put(|out| packet.write_eof(out, self.capabilities)),
-            None => link.put(|out| packet.write(out, self.capabilities)),
+            None => {
+                link.may_misescape = false;
+                link.put(|out| packet.write(out, self.capabilities));
+            }
         }
         Ok(())
     }
