@@ -48,6 +48,9 @@ def test_one_session_reaches_every_engine(hub, client, home):
     # Each engine has its own spelling of this text.
     literal = "'it''s a \\n'" if home == "trino" else "'it\\'s a \\\\n'"
     with cursor_of(client, hub, home) as cursor:
+        if client == "pymysql":
+            # The answer tells the driver how its home pool reads a backslash.
+            cursor.execute("SET autocommit = 1")
         for catalog in CATALOGS.values():
             sql = f"SELECT {quote}role{quote}, {literal} AS words FROM {catalog}.store.staff"
             assert rows(cursor, f"{sql} WHERE id = 2") == [("engineer", "it's a \\n")]

@@ -102,6 +102,8 @@ impl<'a> Connection<'a> {
 
     async fn answer(&mut self, command: Command) -> Result<(), Failure> {
         let multi_statements = Capabilities::CLIENT_MULTI_STATEMENTS;
+        let stays_misled = self.link.may_misescape
+            && matches!(&command, Command::Query(text) if text.starts_with(b"SET NAMES "));
         let request = match command {
             Command::Query(text) if self.link.may_misescape && has_escaped_quote(&text) => {
                 let message = "a backslash before a quote is ambiguous, because this session's pool \
@@ -133,6 +135,7 @@ impl<'a> Connection<'a> {
             self.relay(&mut running, encoding).await?;
             next = running.rest().map(Request::Script);
         }
+        self.link.may_misescape |= stays_misled;
         Ok(())
     }
 

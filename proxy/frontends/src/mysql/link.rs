@@ -36,7 +36,8 @@ pub(super) struct Link {
     /// The form of column definition that the client agreed to.
     pub metadata: Metadata,
     /// The greeting gave another rule for backslashes than the session has, and no OK packet since
-    /// the login has corrected it. PyMySQL heeds neither the login's own nor the end of a result.
+    /// the login has corrected it. PyMySQL heeds neither the login's own, nor that of its
+    /// `SET NAMES`, nor the end of a result.
     pub may_misescape: bool,
     is_encrypted: bool,
     has_grown: bool,
