@@ -211,16 +211,17 @@ provide_all() {
   provide_java_and_node
 }
 
-# provide_gateway debug|release: builds the gateway, unless LAKEGATE names one.
+build_gateway() (
+  cd "$ROOT" || exit
+  [[ $1 == debug ]] || exec scripts/build-tuned
+  # With a test among the targets, the dependencies are those that `cargo test` has built.
+  scripts/cargo build --workspace --bin lakegate --test engines --features kerberos &&
+    realpath "${CARGO_TARGET_DIR:-target}/debug/lakegate"
+)
+
+# provide_gateway debug|tuned: builds the gateway, unless LAKEGATE names one.
 provide_gateway() {
-  if [[ -z ${LAKEGATE:-} ]]; then
-    local profile=${1/debug/dev}
-    # With a test among the targets, the dependencies are those that `cargo test` has built.
-    local targets=(--bin lakegate)
-    [[ $1 == debug ]] && targets+=(--test engines --features kerberos)
-    (cd "$ROOT" && scripts/cargo build --workspace --profile "$profile" "${targets[@]}")
-    LAKEGATE=$(cd "$ROOT" && realpath "${CARGO_TARGET_DIR:-target}/$1/lakegate")
-  fi
+  LAKEGATE=${LAKEGATE:-$(build_gateway "$1")}
   [[ -x $LAKEGATE ]] || die "LAKEGATE is $LAKEGATE, which is not a program"
   LAKEGATE=$(realpath "$LAKEGATE")
   export LAKEGATE

@@ -63,6 +63,10 @@ def background(command: Command, output: int) -> Iterator[subprocess.Popen[bytes
     ) as process:
         try:
             yield process
+            # A gateway that counts for scripts/build-tuned writes its counts as it exits.
+            if "LLVM_PROFILE_FILE" in os.environ:
+                process.terminate()
+                process.wait(60)
         finally:
             process.kill()
 
