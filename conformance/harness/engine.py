@@ -68,6 +68,8 @@ def install(flavour: Flavour, folder: Path) -> Iterator[tuple[Engine, Command]]:
     certificate, key = self_signed(folder)
     (folder / "accounts.sql").write_text(ACCOUNTS)
     common = ["--no-defaults", f"--user={getpass.getuser()}", f"--datadir={data}"]
+    # As it starts, a server deletes the temporary tables in its folder, even another's.
+    common.append(f"--tmpdir={folder}")
     command = [
         *(initialize_mariadb if flavour == "mariadb" else initialize_mysql)(common),
         f"--bind-address={LOOPBACK}",
