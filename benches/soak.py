@@ -96,7 +96,7 @@ class Soak:
         lakegate = self.mix.site
         for turn in self.every(2):
             counts = {"descriptors": lakegate.descriptors(), "tasks": lakegate.metric("tasks")}
-            self.samples.append({"MiB": lakegate.server.reset_peak_memory() / 2**20, **counts})
+            self.samples.append({"MiB": lakegate.server.own_memory() / 2**20, **counts})
             if turn % 30 == 29:
                 figures = ", ".join(f"{it:.0f} {name}" for name, it in self.samples[-1].items())
                 print(f"{self.done.total():,} done; {figures}", flush=True)
@@ -174,14 +174,17 @@ def run(lakegate: Site, seconds: float, rate: int, seed: int) -> Soak:
 
 
 def growths(samples: list[dict[str, float]]) -> Iterator[str]:
-    """Prints each figure's median in each part, and yields those that grew after the warm-up."""
+    """Prints each figure in each part, and yields those that grew after the warm-up."""
     ends = [len(samples) * part // PARTS for part in range(PARTS + 1)]
     for name in samples[0]:
-        parts = (samples[start:end] for start, end in itertools.pairwise(ends))
-        medians = [statistics.median(sample[name] for sample in part) for part in parts]
-        print(f"{name}, the median of each fifth:", ", ".join(f"{it:.1f}" for it in medians))
-        if medians[-1] > medians[1] * (MEMORY_GROWTH if name == "MiB" else COUNT_GROWTH):
-            yield f"{name} grew from {medians[1]:.1f} to {medians[-1]:.1f}"
+        parts = [[it[name] for it in samples[start:end]] for start, end in itertools.pairwise(ends)]
+        lows, medians = ([summary(part) for part in parts] for summary in (min, statistics.median))
+        for label, figures in ("lowest", lows), ("median", medians):
+            print(f"{name}, the {label} of each fifth:", ", ".join(f"{it:.1f}" for it in figures))
+        # Large results in flight move the median of memory. A leak would lift its lowest too.
+        judged, bound = (lows, MEMORY_GROWTH) if name == "MiB" else (medians, COUNT_GROWTH)
+        if judged[-1] > judged[1] * bound:
+            yield f"{name} grew from {judged[1]:.1f} to {judged[-1]:.1f}"
 
 
 def main() -> None:

@@ -32,7 +32,14 @@ class Server:
         return self.peak_memory()
 
     def peak_memory(self) -> int:
-        kibibytes = self._proc("status").read_text().partition("VmHWM:")[2].split()[0]
+        return self._size("VmHWM")
+
+    def own_memory(self) -> int:
+        """Without the binary's pages, which the kernel drops and reads again as it likes."""
+        return self._size("RssAnon") + self._size("VmSwap")
+
+    def _size(self, name: str) -> int:
+        kibibytes = self._proc("status").read_text().partition(f"{name}:")[2].split()[0]
         return int(kibibytes) * 1024
 
     def _proc(self, name: str) -> Path:
