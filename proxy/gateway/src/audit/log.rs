@@ -14,6 +14,7 @@ use parking_lot::Mutex;
 
 use super::Entry;
 use super::lists::WrittenLists;
+use super::uncached::Uncached;
 
 const FLUSH_EVERY: Duration = Duration::from_millis(100);
 /// So many lines are written at once, while they are still in the CPU's caches.
@@ -127,7 +128,7 @@ impl Output {
         let file = OpenOptions::new().append(true).create(true).mode(0o640).open(&path);
         let (about, file) = (file.and_then(|file| Ok((file.metadata()?, file))))
             .map_err(|cause| format!("cannot open {}: {cause}", path.display()))?;
-        Ok(Self { stream: Box::new(file), file: Some((about.dev(), about.ino())) })
+        Ok(Self { stream: Box::new(Uncached::new(file)), file: Some((about.dev(), about.ino())) })
     }
 }
 

@@ -5,6 +5,7 @@ mod lists;
 mod log;
 mod protection;
 mod subject;
+mod uncached;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
