@@ -5,9 +5,7 @@ use arc_swap::ArcSwap;
 use bytes::Bytes;
 use futures_util::FutureExt;
 use lakegate_cluster::{Family, Peers};
-use lakegate_model::{
-    Column, DataType, Event, Location, Params, Result, Schema, Settings, prefetch,
-};
+use lakegate_model::{Column, DataType, Event, Location, Params, Result, Schema, Settings};
 use lakegate_sql::{Class, Indirect, Lexed, Lexing};
 use tokio::sync::watch;
 
@@ -411,17 +409,6 @@ impl Gateway {
 }
 
 impl Statement {
-    /// What an execution reads of it.
-    pub fn prefetch(&self) {
-        prefetch(self);
-        prefetch(self.location.catalog.as_str());
-        prefetch(self.location.schema.as_str());
-        let lexed = &self.reading.lexed;
-        prefetch::<[u8]>(lexed.text());
-        prefetch(lexed.tokens());
-        prefetch(lexed.shape());
-    }
-
     fn restore(&self, context: &mut Arc<Context>) {
         if context.location != self.location || context.lexing != self.lexing {
             let context = Arc::make_mut(context);

@@ -120,8 +120,6 @@ impl<'a> Connection<'a> {
         if self.session.poll_killed(cx).is_ready() {
             return Poll::Ready(Err(self.killed()));
         }
-        // It arrives while the kernel reads the socket.
-        self.statements.prefetch();
         let packet = self.link.poll_packet(cx, self.limit);
         if packet.is_pending() && self.link.has_input() {
             let limit = self.read_timeout;

@@ -5,7 +5,7 @@ use std::mem;
 use std::sync::Arc;
 
 use lakegate_gateway::{Prepared, Request, Statement};
-use lakegate_model::{Error, ErrorKind, Result, prefetch};
+use lakegate_model::{Error, ErrorKind, Result};
 use lakegate_wire::mysql::{Bindings, Capabilities, Execute, PrepareOk};
 
 use super::errors::Refusal;
@@ -18,8 +18,6 @@ pub(super) struct Statements {
     open: BTreeMap<u32, Open>,
     /// The id of the latest prepare, whether or not it succeeded.
     last_id: u32,
-    /// The likeliest to be executed next.
-    last_executed: u32,
     most: usize,
     /// The bytes of long data held for all statements, and their limit.
     long_data: usize,
@@ -41,16 +39,8 @@ struct Open {
 
 impl Statements {
     pub fn new(most: usize, long_data_limit: Limit, text_limit: Limit) -> Self {
-        Self {
-            open: BTreeMap::new(),
-            last_id: 0,
-            last_executed: 0,
-            most,
-            long_data: 0,
-            long_data_limit,
-            text: 0,
-            text_limit,
-        }
+        let open = BTreeMap::new();
+        Self { open, last_id: 0, most, long_data: 0, long_data_limit, text: 0, text_limit }
     }
 
     /// Gives the next statement its id, if there is room for it.
@@ -94,15 +84,7 @@ impl Statements {
         Ok(PrepareOk { statement_id, columns, parameters, warnings: 0 })
     }
 
-    pub fn prefetch(&self) {
-        if let Some(open) = self.open.get(&self.last_executed) {
-            prefetch(open);
-            open.statement.prefetch();
-        }
-    }
-
     pub fn bind(&mut self, execute: &Execute, capabilities: Capabilities) -> Result<Request> {
-        self.last_executed = execute.statement_id;
         let open = self.get(execute.statement_id)?;
         // Even an execution that fails may carry the only copy of the types.
         let params = open.bindings.bind(&execute.block, capabilities);
