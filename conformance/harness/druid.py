@@ -12,7 +12,7 @@ from pathlib import Path
 
 from harness import tools, zookeeper
 from harness.jvm import write_properties
-from harness.process import LOOPBACK, background, distinct_ports, run, wait_until
+from harness.process import LOOPBACK, background, free_ports, run, wait_until
 
 INTERVAL = "1970-01-01T00:00:00.000Z/2100-01-01T00:00:00.000Z"
 OPENED = ["java.nio", "java.lang", "java.io", "sun.nio.ch", "jdk.internal.ref", "jdk.internal.misc"]
@@ -58,7 +58,7 @@ class Druid:
 @contextmanager
 def start(folder: Path, tables: Mapping[str, Table]) -> Iterator[Druid]:
     keeper = zookeeper.install(folder)
-    broker, historical = distinct_ports(2)
+    broker, historical = free_ports(2)
     common: dict[str, object] = {
         "druid.host": LOOPBACK,
         "druid.bindOnHost": "true",

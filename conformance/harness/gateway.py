@@ -70,7 +70,9 @@ def launch(config: Json, port: int, folder: Path) -> AbstractContextManager[Serv
     (folder / "policies.json").write_text(json.dumps(policies.document()))
     (folder / "lakegate.toml").write_text(tomli_w.dumps(config))
     command = [os.environ["LAKEGATE"], "serve", "--config", str(folder / "lakegate.toml")]
-    return serve(command, port, folder / "gateway.log")
+    # The admin's port is bound after the listeners'.
+    admin = [int(config["admin"]["address"].rpartition(":")[2])] if "admin" in config else []
+    return serve(command, port, folder / "gateway.log", admin)
 
 
 def mysql_pool(engine: Endpoint) -> Json:

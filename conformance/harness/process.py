@@ -8,6 +8,7 @@ import urllib.request
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 LOOPBACK = "127.0.0.1"
@@ -47,17 +48,18 @@ class Server:
 
 
 @contextmanager
-def serve(command: Command, port: int, log: Path) -> Iterator[Server]:
-    """Runs a server for the length of the block, which begins once it listens."""
+def serve(command: Command, port: int, log: Path, others: Sequence[int] = ()) -> Iterator[Server]:
+    """Runs a server for the length of the block, which begins once it listens on every port."""
     with log.open("ab") as output, background(command, output.fileno()) as process:
 
-        def started() -> bool:
+        def listens(port: int) -> bool:
             if process.poll() is not None:
                 raise RuntimeError(f"{command} ended at its start:\n{log.read_text()}")
             with socket.socket() as probe:
                 return probe.connect_ex((LOOPBACK, port)) == 0
 
-        wait_until(started, f"a listener on port {port}; see {log}", seconds=300)
+        for each in (port, *others):
+            wait_until(partial(listens, each), f"a listener on port {each}; see {log}", seconds=300)
         yield Server(process, port, log)
 
 
@@ -108,12 +110,13 @@ def get(port: int, path: str, headers: dict[str, str] | None = None) -> bytes:
 
 
 def free_port() -> int:
+    """It is left in TIME_WAIT: a server may ask for it, and for a minute nobody is handed it."""
     with socket.create_server((LOOPBACK, 0)) as listener:
-        return int(listener.getsockname()[1])
+        address = listener.getsockname()
+        with socket.create_connection(address):
+            listener.accept()[0].close()
+        return int(address[1])
 
 
-def distinct_ports(count: int) -> set[int]:
-    ports: set[int] = set()
-    while len(ports) < count:
-        ports.add(free_port())
-    return ports
+def free_ports(count: int) -> list[int]:
+    return [free_port() for _ in range(count)]

@@ -10,7 +10,7 @@ from pathlib import Path
 from harness import gateway, tools
 from harness.hub import CATALOGS, SECRET, Hub
 from harness.policies import Json
-from harness.process import LOOPBACK, Server, distinct_ports, get, serve, wait_until
+from harness.process import LOOPBACK, Server, free_ports, get, serve, wait_until
 
 PROTOCOLS = ("mysql", "hive", "http")
 BALANCER = "127.0.0.9"
@@ -62,7 +62,7 @@ def start(
     pools: dict[str, Json], folder: Path, size: int = 3, **sections: Json
 ) -> Iterator[Balanced]:
     """The first pool is that of every listener. `cluster` and `admin` add to those sections."""
-    ports = iter(distinct_ports(6 * size + 4))
+    ports = iter(free_ports(6 * size + 4))
     peers = [f"{LOOPBACK}:{next(ports)}" for _ in range(size)]
     cluster = {"secret": SECRET, "peers": peers, "limits": {"timeout": "60s"}}
     cluster |= sections.pop("cluster", {})

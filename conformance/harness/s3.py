@@ -8,7 +8,7 @@ from pathlib import Path
 
 from harness import tools
 from harness.policies import Json
-from harness.process import LOOPBACK, distinct_ports, serve, wait_until
+from harness.process import LOOPBACK, free_ports, serve, wait_until
 
 WEED = tools.TOOLS / "seaweedfs/env/bin/weed"
 BUCKET, KEY_ID, SECRET_KEY = "results", "gateway", "s3-secret-key"
@@ -19,7 +19,7 @@ SERVICES = ("master", "volume", "filer", "s3")
 def start(folder: Path) -> Iterator[Json]:
     """Gives a `[results]` section. It has keys, so the gateway looks for none elsewhere."""
     names = [f"{service}.{port}" for service in SERVICES for port in ("port", "port.grpc")]
-    ports = dict(zip(names, distinct_ports(len(names)), strict=True))
+    ports = dict(zip(names, free_ports(len(names)), strict=True))
     keys = [{"accessKey": KEY_ID, "secretKey": SECRET_KEY}]
     account = {"name": KEY_ID, "credentials": keys, "actions": ["Read", "Write", "List"]}
     (folder / "s3.json").write_text(json.dumps({"identities": [account]}))

@@ -9,7 +9,7 @@ from pathlib import Path
 from harness import gateway
 from harness.admin import Admin
 from harness.policies import Json
-from harness.process import LOOPBACK, Server, distinct_ports, get, wait_until
+from harness.process import LOOPBACK, Server, free_ports, get, wait_until
 from harness.sessions import Api, Mysql
 from harness.standins.engine import Engine
 
@@ -110,7 +110,7 @@ def start(
     engines: Sequence[Engine], pools: dict[str, Json], folder: Path, **sections: object
 ) -> Iterator[Site]:
     """Each pool serves the catalog of its own name."""
-    free = iter(distinct_ports(len(pools) * len(PROTOCOLS) + 1))
+    free = iter(free_ports(len(pools) * len(PROTOCOLS) + 1))
     ports = {pool: {protocol: next(free) for protocol in PROTOCOLS} for pool in pools}
     admin = Admin(next(free))
     config: Json = {

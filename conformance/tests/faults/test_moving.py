@@ -7,13 +7,13 @@ from contextlib import ExitStack, closing
 import sites
 
 from harness.hub import SECRET
-from harness.process import LOOPBACK, distinct_ports
+from harness.process import LOOPBACK, free_ports
 from harness.relay import Relay
 from harness.sessions import ThriftOverHttp, answer
 
 
 def test_it_is_found_on_a_replica_that_had_already_said_no(spare, tmp_path_factory, meanwhile):
-    engine, (holding, taking, seeking) = spare[0], distinct_ports(3)
+    engine, (holding, taking, seeking) = spare[0], free_ports(3)
 
     def replica(port, *peers):
         cluster = {

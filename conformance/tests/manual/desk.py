@@ -17,7 +17,7 @@ from harness.endpoint import Endpoint
 from harness.gateway import token
 from harness.hive import JARS
 from harness.manual import ROOT
-from harness.process import LOOPBACK, distinct_ports, serve
+from harness.process import LOOPBACK, free_ports, serve
 
 DEMO = ROOT / "proxy/server/src/demo"
 
@@ -35,7 +35,7 @@ class Desk:
     def __init__(self, folder, stack):
         self.folder, self.stack = folder, stack
         usual = ["8080", "10009", "3307", "9090"]
-        self.ports = dict(zip(usual, distinct_ports(len(usual)), strict=True))
+        self.ports = dict(zip(usual, free_ports(len(usual)), strict=True))
         # Every engine that an example names is this port, which refuses connections.
         nobody = stack.enter_context(socket.socket())
         nobody.bind((LOOPBACK, 0))
@@ -79,7 +79,9 @@ class Desk:
         self.save()
         command = [os.environ["LAKEGATE"], "serve", "--config", self.folder / "lakegate.toml"]
         log = self.folder / "gateway.log"
-        return self.stack.enter_context(serve(command, self.ports["3307"], log))
+        return self.stack.enter_context(
+            serve(command, self.ports["3307"], log, [self.ports["9090"]])
+        )
 
     def login(self, user):
         return Endpoint(self.ports["3307"], user, token(user), "test").connect()
