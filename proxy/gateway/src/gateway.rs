@@ -1,5 +1,5 @@
-use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
+use std::sync::{Arc, Weak};
 
 use arc_swap::ArcSwap;
 use bytes::Bytes;
@@ -74,6 +74,8 @@ pub struct Statement {
     /// Its names and quotes keep the meaning that they had when it was prepared.
     location: Location,
     lexing: Lexing,
+    /// Those two are of this context. While the session still has it, they need not be compared.
+    context: Weak<Context>,
 }
 
 impl Gateway {
@@ -255,9 +257,13 @@ impl Gateway {
             let reader = reader(generation, session, &context);
             let template = reader.preprocesses(&text).then(|| text.clone());
             let reading = reader.only(text).await?;
-            let (location, lexing) = (context.location.clone(), context.lexing);
-            let statement =
-                Arc::new(Statement { reading: reading.clone(), template, location, lexing });
+            let statement = Arc::new(Statement {
+                reading: reading.clone(),
+                template,
+                location: context.location.clone(),
+                lexing: context.lexing,
+                context: Arc::downgrade(&context),
+            });
             let source =
                 self.start(generation, &mut record, context, reading, Mode::Prepare, false).await?;
             Ok((statement, source))
@@ -410,7 +416,9 @@ impl Gateway {
 
 impl Statement {
     fn restore(&self, context: &mut Arc<Context>) {
-        if context.location != self.location || context.lexing != self.lexing {
+        if !std::ptr::eq(self.context.as_ptr(), Arc::as_ptr(context))
+            && (context.location != self.location || context.lexing != self.lexing)
+        {
             let context = Arc::make_mut(context);
             context.location.clone_from(&self.location);
             context.lexing = self.lexing;

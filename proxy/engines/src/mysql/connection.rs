@@ -35,13 +35,16 @@ struct Job {
 }
 
 enum Step {
-    Preparing(BoxFuture<'static, (Box<Session>, Result<()>)>),
-    Sending,
+    Preparing(BoxFuture<'static, (Box<Session>, Result<StatementId>)>),
+    Sending(StatementId),
     Relaying,
     /// It leaves the last events in the outbox.
     Concluding(BoxFuture<'static, Box<Session>>),
     Idle,
 }
+
+/// The server's, if the work is an execution.
+type StatementId = Option<u32>;
 
 /// A `KILL QUERY` on its way. It gives `true` once it can no longer hit anything.
 struct Kill(Option<JoinHandle<bool>>);
@@ -52,7 +55,7 @@ impl MysqlConnection {
         Self { session, profile, login, job: None, step: Step::Idle, kill: None, kill_timeout }
     }
 
-    fn send(&mut self) -> Result<()> {
+    fn send(&mut self, id: StatementId) -> Result<()> {
         let (Some(session), Some(job)) = (&mut self.session, &self.job) else {
             return Err(out_of_step());
         };
@@ -66,8 +69,8 @@ impl MysqlConnection {
             Work::Execute(_, params) if params.encoding != Encoding::MysqlBinary => {
                 return Err(Error::new(ErrorKind::Unsupported, "the parameters are not MySQL's"));
             }
-            Work::Execute(sql, params) => {
-                let id = session.statements.get(&sql.text).ok_or_else(out_of_step)?;
+            Work::Execute(_, params) => {
+                let id = id.ok_or_else(out_of_step)?;
                 (Command::StmtExecute(Execute::new(id, params)), Expect::Binary)
             }
             Work::Metadata(_) => return Err(out_of_step()),
@@ -165,23 +168,23 @@ impl Connection for MysqlConnection {
             Work::Execute(sql, _) => Some(&sql.text),
             Work::Query(_) | Work::Prepare(_) => None,
         };
-        if session.is_aligned(state)
-            && unprepared.is_none_or(|text| session.statements.get(text).is_some())
-        {
-            (self.session, self.step) = (Some(session), Step::Sending);
+        let id = unprepared.and_then(|text| session.statements.get(text));
+        if session.is_aligned(state) && id.is_some() == unprepared.is_some() {
+            (self.session, self.step) = (Some(session), Step::Sending(id));
             return;
         }
         let (state, text) = (state.clone(), unprepared.cloned());
         self.step = Step::Preparing(Box::pin(async move {
             let preparation = async {
                 session.align(&state).await?;
-                if let Some(text) = text.filter(|text| session.statements.get(text).is_none()) {
+                let Some(text) = text else { return Ok(None) };
+                if session.statements.get(&text).is_none() {
                     session.link.ask(&Command::StmtPrepare(text.clone()), Expect::Prepare).await?;
                     session.statements.insert(&text, &mut session.link);
                 }
-                Ok(())
+                Ok(session.statements.get(&text))
             };
-            let prepared: Result<()> = preparation.await;
+            let prepared: Result<StatementId> = preparation.await;
             (session, prepared.map_err(|error| error.with_delivery(Delivery::NotSent)))
         }));
     }
@@ -194,12 +197,12 @@ impl Connection for MysqlConnection {
             let end = match (&mut self.step, &mut self.session) {
                 (Step::Preparing(errand), _) => {
                     let (session, prepared) = ready!(errand.as_mut().poll(cx));
-                    (self.session, self.step) = (Some(session), Step::Sending);
-                    let Err(error) = prepared else { continue };
+                    self.session = Some(session);
+                    let Err(error) = prepared.and_then(|id| self.send(id)) else { continue };
                     Err(error)
                 }
-                (Step::Sending, _) => {
-                    let Err(error) = self.send() else { continue };
+                (&mut Step::Sending(id), _) => {
+                    let Err(error) = self.send(id) else { continue };
                     Err(error)
                 }
                 (Step::Relaying, Some(session)) => match ready!(session.link.poll_event(cx)) {
@@ -224,7 +227,7 @@ impl Connection for MysqlConnection {
     }
 
     fn cancel(&mut self) {
-        if matches!(self.step, Step::Preparing(_) | Step::Sending | Step::Relaying) {
+        if matches!(self.step, Step::Preparing(_) | Step::Sending(_) | Step::Relaying) {
             self.kill = Some(Kill::start(self.login.clone(), self.kill_timeout));
         }
     }
