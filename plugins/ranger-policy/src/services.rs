@@ -155,7 +155,9 @@ fn read<T: DeserializeOwned>(
     is_expected: impl Fn(&T) -> bool,
 ) -> Result<T, String> {
     let bytes = setup.source(source).ok_or_else(|| format!("`sources` has no `{source}`"))?;
-    let document = parse(&bytes).map_err(|cause| format!("source `{source}`: {cause}"))?;
+    let in_source = |cause| format!("source `{source}`: {cause}");
+    let (document, warnings) = parse(&bytes).map_err(in_source)?;
+    warnings.into_iter().for_each(|warning| setup.warn(&in_source(warning)));
     if !is_expected(&document) {
         return Err(format!("source `{source}` holds another kind of document"));
     }

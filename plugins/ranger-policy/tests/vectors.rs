@@ -23,8 +23,8 @@ fn every_vector_gets_rangers_answer() -> Result {
     let (mut cases, mut failures) = (0, Vec::new());
     for path in json_files(&folder)? {
         let name = path.display();
-        let mut vector: Vector =
-            parse(&fs::read(&path)?).map_err(|error| format!("{name}: {error}"))?;
+        let mut vector: Vector = serde_json::from_slice(&fs::read(&path)?)
+            .map_err(|error| format!("{name}: {error}"))?;
         let zone = time_zone(vector.default_time_zone.as_deref().unwrap_or("UTC")).unwrap();
         // A vector holds all that Ranger knew, so with no roles in it there were none.
         vector.policies.roles.get_or_insert_default();
@@ -61,7 +61,8 @@ fn real_downloads_load_and_decide() -> Result {
         ("ranger_trino_download.json", ServiceType::Trino, "alice", ("catalog", "alice-catalog")),
     ];
     for (file, service_type, user, level) in exports {
-        let mut document: Document = parse(&fs::read(folder.join(file))?)?;
+        let (mut document, warnings) = parse::<Document>(&fs::read(folder.join(file))?)?;
+        assert!(warnings.is_empty(), "{file}: {warnings:?}");
         document.keep_service(service_type.name(), None)?;
         let (engine, _) =
             Engine::new(document, service_type.stock_definition(), time_zone("UTC").unwrap())?;

@@ -75,7 +75,15 @@ impl Engine {
             let has_strays = kind.ignores_items_of(&source);
             let accesses = source.items().flat_map(|item| &item.accesses);
             let stranger = accesses.map(|it| &it.r#type).find(|it| definition.lacks(it)).cloned();
+            let misfit = source.all_resources().find_map(|it| definition.levels.misfit(it));
+            let restricts = source.restricts();
             let mut policy = compiler.policy(source, kind);
+            match misfit {
+                // To ignore it would show what it is meant to hide.
+                Some(cause) if restricts => return Err(format!("{policy}: {cause}")),
+                Some(cause) => warnings.push(format!("{policy} grants nothing there: {cause}")),
+                None => {}
+            }
             if has_strays {
                 warnings.push(format!("{policy} has items that its `policyType` ignores"));
             }
@@ -87,7 +95,6 @@ impl Engine {
                 policy.conditions.push(Condition::Opaque);
             }
             if policy.patterns.is_empty() {
-                warnings.push(format!("{policy} is ignored: its resources do not fit the service"));
                 continue;
             }
             if !compiler.doubts.is_empty() {
@@ -193,9 +200,8 @@ impl Compiler<'_> {
             Kind::Mask => &definition.mask_levels,
             Kind::Filter => &definition.filter_levels,
         };
-        let maps =
-            [&source.resources].into_iter().chain(source.additional_resources.iter().flatten());
-        let patterns: Vec<_> = maps.filter_map(|map| Pattern::new(levels, map)).collect();
+        let patterns: Vec<_> =
+            source.all_resources().filter_map(|map| Pattern::new(levels, map)).collect();
         if patterns.iter().any(Pattern::has_script) {
             self.doubts.insert("a script in its resources".into());
         }

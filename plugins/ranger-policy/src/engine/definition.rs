@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::document::{AccessTypeDef, ResourceDef, RewriteDef, ServiceDef};
+use super::document::{AccessTypeDef, ResourceDef, Resources, RewriteDef, ServiceDef};
 
 /// A set of access types, with one bit for each.
 pub type Accesses = u64;
@@ -168,6 +168,16 @@ impl Levels {
             }
         }
         levels
+    }
+
+    /// Why the resources name nothing of this service, if they do not.
+    pub fn misfit(&self, resources: &Resources) -> Option<String> {
+        let names = Vec::from_iter(resources.keys().map(String::as_str));
+        if !names.is_empty() && self.path(&names).is_some() {
+            return None;
+        }
+        let known = Vec::from_iter(self.0.iter().map(|level| level.name.as_str()));
+        Some(format!("its levels {names:?} are no path from the top of the service's, {known:?}"))
     }
 
     /// Orders the named levels from the top, giving each one's number and its place in `names`.

@@ -1,5 +1,5 @@
-//! Ranger's JSON, as far as decisions depend on it. Ranger adds fields freely and leaves out
-//! empty ones, so unknown fields are ignored and most have defaults.
+//! Ranger's JSON, as far as decisions depend on it. Ranger leaves out empty fields, so most
+//! have defaults. Unknown ones are judged by [`parse`].
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -101,6 +101,16 @@ pub struct Policy {
 impl Policy {
     pub fn is_on_tags(&self) -> bool {
         self.resources.contains_key("tag")
+    }
+
+    pub fn restricts(&self) -> bool {
+        let lists =
+            [&self.deny_policy_items, &self.data_mask_policy_items, &self.row_filter_policy_items];
+        self.is_deny_all_else == Some(true) || lists.iter().any(|items| !items.is_empty())
+    }
+
+    pub fn all_resources(&self) -> impl Iterator<Item = &Resources> {
+        [&self.resources].into_iter().chain(self.additional_resources.iter().flatten())
     }
 
     pub fn items(&self) -> impl Iterator<Item = &Item> {

@@ -1,5 +1,6 @@
 use super::*;
 use crate::engine::ServiceType::{Hive, Trino};
+use crate::engine::document::{Document, parse};
 
 fn setup(services: Value) -> TestSetup {
     let of = |service: ServiceType, name: &str, id, path| {
@@ -89,7 +90,38 @@ fn a_keyword_may_have_any_case_and_a_misspelt_key_is_refused() {
         let want = format!("`{key}` at line {line}; the nearest is `denyPolicyItems`");
         assert!(error.ends_with(&want), "{error}");
     }
+    let far = text.replace("denyPolicyItems", "denyItems");
+    assert!(load(far.as_bytes()).err().unwrap().contains(&format!("`denyItems` at line {line}")));
+    let misplaced = text.replacen(r#""users""#, r#""filterExpr": "a = 1", "users""#, 1);
+    let error = load(misplaced.as_bytes()).err().unwrap();
+    assert!(error.ends_with("`filterExpr` has no place in `policies.0.policyItems.0`"), "{error}");
     assert!(load(b"\xff\xfe{\0}\0").err().unwrap().contains("save it as UTF-8"));
+}
+
+#[test]
+fn a_key_of_a_newer_ranger_is_only_warned_of() {
+    let parsed = |key: &str| {
+        let policy = json!({"guid": "1", "description": "unused", key: []});
+        parse::<Document>(json!({"policies": [policy]}).to_string().as_bytes()).map(|it| it.1)
+    };
+    let warnings = parsed("approvers").unwrap();
+    assert!(matches!(&warnings[..], [only] if only.contains("`approvers`")), "{warnings:?}");
+    assert!(parsed("denyPolicyItem").is_err());
+}
+
+#[test]
+fn a_restriction_on_levels_that_the_service_lacks_is_refused() {
+    let load = |rest: Value| {
+        let text = json!({"policies": [policy(Hive, 1, "test.emp.ssn", rest)]}).to_string();
+        let settings = json!({"services": [{"type": "hive", "source": "p"}]});
+        let setup = TestSetup::new(settings.to_string());
+        setup.with_source("p", text.replace("column", "colum")).load::<RangerPolicy>()
+    };
+    assert!(load(allow(&["analyst"], &["select"])).is_ok());
+    for restriction in [forbid(&["analyst"], &["select"]), mask(&["analyst"], "MASK")] {
+        let error = load(restriction).err().unwrap();
+        assert!(error.contains(r#"policy 1 (test.emp.ssn): its levels ["colum","#), "{error}");
+    }
 }
 
 #[test]
