@@ -65,9 +65,17 @@ async fn assert_agreement(routes: &'static str) {
     }
 
     let (mut random, mut allowed) = (StdRng::seed_from_u64(1), 0);
+    let (mut who, mut sql, hits_before) = (0, statement(&mut random), hits());
     for _ in 0..2_000 {
-        let (who, sql) =
-            (random.random_range(0..USERS.len() * ADDRESSES.len()), statement(&mut random));
+        // A session remembers its last decision, apart from the shared cache.
+        match random.random_range(0..4) {
+            0 => sql = sql.replace("<> 1", "<> 2").replace("/* batch */", "/* other */"),
+            1 => sql = statement(&mut random),
+            _ => {
+                who = random.random_range(0..USERS.len() * ADDRESSES.len());
+                sql = statement(&mut random);
+            }
+        }
         let mut answers = Vec::new();
         for (rig, engine, sessions) in &sides {
             let answer = rig.query(&sessions[who], &sql).await.map_err(|error| error.message);
@@ -77,6 +85,33 @@ async fn assert_agreement(routes: &'static str) {
         allowed += usize::from(answers[0].0.is_ok());
     }
     assert!((400..1_600).contains(&allowed), "{allowed} allowed: too one-sided to prove much");
+    let hits = hits() - hits_before;
+    assert!(hits >= 300.0, "{hits} hits: too few to prove much");
+}
+
+/// Of all tests in this process.
+fn hits() -> f64 {
+    let families = prometheus::gather();
+    let decisions = families.iter().filter(|it| it.name() == "lakegate_decisions_total");
+    (decisions.flat_map(|it| it.get_metric()))
+        .filter(|it| it.get_label().iter().any(|label| label.value() == "cache"))
+        .map(|it| it.get_counter().get_value())
+        .sum()
+}
+
+#[tokio::test]
+async fn a_prepared_statement_keeps_its_schema_when_its_session_moves() {
+    let rig = Rig::new(Rules::default()).await;
+    let session = rig.open("admin", "embedded").await;
+    let prepared = rig.gateway.prepare(&session, "SELECT note FROM pub".into()).await.unwrap();
+    for schema in ["test", "other", "test"] {
+        rig.rows(&session, &format!("USE {schema}")).await;
+        let params =
+            Params { encoding: Encoding::MysqlBinary, bytes: Default::default(), count: 0 };
+        let request = Request::Execute(prepared.statement.clone(), params);
+        let mut running = rig.gateway.run(&session, request).await.unwrap();
+        assert_eq!(collect(&mut running).await.unwrap().rows.len(), 3, "in {schema}");
+    }
 }
 
 #[tokio::test]
