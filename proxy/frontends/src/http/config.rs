@@ -15,7 +15,7 @@ pub struct Config {
     pub max_body: ByteSize,
     /// All of one request's. A Trino client sends its prepared statements there.
     #[schemars(with = "Size")]
-    pub max_headers: ByteSize,
+    pub max_header_size: ByteSize,
     /// Trino's Java client sends a header for each property and each prepared statement.
     pub max_header_count: NonZeroUsize,
     /// From a client of the SQL API's WebSocket, which has nothing to say but pings and its close.
@@ -43,7 +43,7 @@ impl Default for Config {
     fn default() -> Self {
         Self {
             max_body: ByteSize::mib(16),
-            max_headers: ByteSize::mib(2),
+            max_header_size: ByteSize::mib(2),
             max_header_count: const { NonZeroUsize::new(1024).unwrap() },
             max_websocket_message: ByteSize::kib(1),
             read_timeout: Duration::from_secs(120),

@@ -39,7 +39,7 @@ pub(crate) use response::{AlmostFinished, Portable, Response, Unfinished, json, 
 const MOST_HEADERS: usize = 16_384;
 /// hyper panics at a smaller one.
 const LEAST_BUFFER: usize = 8192;
-const HEAD_TOO_LARGE: &str = "refused a request that is over `http.max_headers` or \
+const HEAD_TOO_LARGE: &str = "refused a request that is over `http.max_header_size` or \
     `http.max_header_count`, or whose URI is over 64 KiB";
 
 /// Serves the connections of one listener.
@@ -178,10 +178,10 @@ impl Frontend {
     }
 
     fn builder(&self) -> http1::Builder {
-        let max_headers = size(self.config.max_headers).max(LEAST_BUFFER);
+        let max_header_size = size(self.config.max_header_size).max(LEAST_BUFFER);
         let mut builder = http1::Builder::new();
         builder.timer(TokioTimer::new()).header_read_timeout(self.config.read_timeout);
-        builder.max_buf_size(max_headers).max_header_size(max_headers);
+        builder.max_buf_size(max_header_size).max_header_size(max_header_size);
         builder.max_headers(self.config.max_header_count.get().min(MOST_HEADERS));
         builder.title_case_headers(true);
         builder
