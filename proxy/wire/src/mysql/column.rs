@@ -81,8 +81,8 @@ pub fn write_field_list<'a>(
     }
 }
 
-/// Reads a run of definition packets, and keeps a copy of them.
-pub(super) fn read_schema(packets: &[u8], encoding: Encoding) -> Decoded<Schema> {
+/// Reads a run of definition packets, and keeps a copy. Binary rows have the same as text ones.
+pub(super) fn read_schema(packets: &[u8]) -> Decoded<Schema> {
     let column = |payload: &[u8]| {
         let (name, format) = read_definition(payload)?;
         Ok(Column {
@@ -92,7 +92,7 @@ pub(super) fn read_schema(packets: &[u8], encoding: Encoding) -> Decoded<Schema>
         })
     };
     let columns = definitions(packets).map(column).collect::<Decoded<_>>()?;
-    Ok(Schema { columns, native: Some((encoding, Bytes::copy_from_slice(packets))) })
+    Ok(Schema { columns, native: Some((Encoding::MysqlText, Bytes::copy_from_slice(packets))) })
 }
 
 /// The layout of each column in binary rows, under the definitions that [`write_columns`] gives.
@@ -107,7 +107,7 @@ pub(super) fn layouts(schema: &Schema) -> Decoded<Vec<Layout>> {
 
 pub(super) fn native(schema: &Schema) -> Option<&[u8]> {
     match &schema.native {
-        Some((Encoding::MysqlText | Encoding::MysqlBinary, packets)) => Some(packets),
+        Some((Encoding::MysqlText, packets)) => Some(packets),
         _ => None,
     }
 }

@@ -200,7 +200,7 @@ impl ReplyDecoder {
                 return Err(DecodeError::TooLarge { length: end, limit: LIMIT });
             }
         }
-        let schema = schema_of(&buf[..definitions_end], self.encoding)?;
+        let schema = schema_of(&buf[..definitions_end])?;
         buf.advance(end);
         (self.sequence, self.state) = (sequence, next);
         Ok(Step::Yield(event(schema)))

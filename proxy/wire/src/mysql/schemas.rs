@@ -6,7 +6,7 @@ use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use foldhash::fast::FixedState;
-use lakegate_model::{Encoding, Schema};
+use lakegate_model::Schema;
 
 use super::column::{native, read_schema};
 use crate::reader::Decoded;
@@ -19,8 +19,8 @@ thread_local! {
         const { RefCell::new([const { None }; SLOTS]) };
 }
 
-pub(super) fn schema_of(packets: &[u8], encoding: Encoding) -> Decoded<Arc<Schema>> {
-    let read = || read_schema(packets, encoding).map(Arc::new);
+pub(super) fn schema_of(packets: &[u8]) -> Decoded<Arc<Schema>> {
+    let read = || read_schema(packets).map(Arc::new);
     if packets.len() > MAX_KEPT_BYTES {
         return read();
     }

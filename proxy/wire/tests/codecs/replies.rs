@@ -193,6 +193,19 @@ fn definitions_keep_their_types_and_are_read_once() {
 }
 
 #[test]
+fn definitions_read_alike_whichever_kind_of_statement_met_them_first() {
+    let on_new_thread = |expect| {
+        let read = move || {
+            let mut decoder = ReplyDecoder::new(OLD);
+            decoder.expect(expect);
+            decoder.decode(&mut Server::new(OLD).result(0).wire).unwrap().unwrap()
+        };
+        std::thread::spawn(read).join().unwrap()
+    };
+    assert_eq!(on_new_thread(Expect::Text), on_new_thread(Expect::Binary));
+}
+
+#[test]
 fn session_changes_are_tracked() {
     let mut decoder = ReplyDecoder::new(NEW);
     events(&mut decoder, Server::new(NEW).raw(b"\0\0\0\x02\x40\0\0\0\x07\x01\x05\x04test"));
