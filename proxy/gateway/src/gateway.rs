@@ -1,12 +1,12 @@
+use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
-use std::sync::{Arc, Weak};
 
 use arc_swap::ArcSwap;
 use bytes::Bytes;
 use futures_util::FutureExt;
 use lakegate_cluster::{Family, Peers};
-use lakegate_model::{Column, DataType, Event, Location, Params, Result, Schema, Settings};
-use lakegate_sql::{Class, Indirect, Lexed, Lexing};
+use lakegate_model::{Column, DataType, Event, Params, Result, Settings};
+use lakegate_sql::{Class, Indirect, Lexed};
 use tokio::sync::watch;
 
 use crate::admission::Admission;
@@ -21,6 +21,7 @@ use crate::local::{Answerer, done, is_unasked_use, warned};
 use crate::named::{describe_input, describe_output};
 use crate::plan::Plan;
 use crate::plan_only;
+use crate::prepared::{Prepared, Statement};
 use crate::reading::{Handler, Reader, Reading, parse_database};
 use crate::record::Record;
 use crate::registry::Registry;
@@ -58,24 +59,6 @@ pub enum Request {
     Use(String),
     /// The columns of a table in the current schema, with no rows.
     Describe(String),
-}
-
-pub struct Prepared {
-    pub statement: Arc<Statement>,
-    pub parameters: Arc<Schema>,
-    pub columns: Arc<Schema>,
-}
-
-/// A prepared statement. It holds nothing on an engine, and is judged again at each execution.
-pub struct Statement {
-    reading: Reading,
-    /// Its text, if it has variables: a date must not stay that of the day it was prepared.
-    template: Option<Bytes>,
-    /// Its names and quotes keep the meaning that they had when it was prepared.
-    location: Location,
-    lexing: Lexing,
-    /// Those two are of this context. While the session still has it, they need not be compared.
-    context: Weak<Context>,
 }
 
 impl Gateway {
@@ -257,13 +240,7 @@ impl Gateway {
             let reader = reader(generation, session, &context);
             let template = reader.preprocesses(&text).then(|| text.clone());
             let reading = reader.only(text).await?;
-            let statement = Arc::new(Statement {
-                reading: reading.clone(),
-                template,
-                location: context.location.clone(),
-                lexing: context.lexing,
-                context: Arc::downgrade(&context),
-            });
+            let statement = Statement::new(reading.clone(), template, &context);
             let source =
                 self.start(generation, &mut record, context, reading, Mode::Prepare, false).await?;
             Ok((statement, source))
@@ -410,18 +387,6 @@ impl Gateway {
                     Ok(Source::local(Box::pin(answerer.keep_house(*chore)).await?))
                 }
             }
-        }
-    }
-}
-
-impl Statement {
-    fn restore(&self, context: &mut Arc<Context>) {
-        if !std::ptr::eq(self.context.as_ptr(), Arc::as_ptr(context))
-            && (context.location != self.location || context.lexing != self.lexing)
-        {
-            let context = Arc::make_mut(context);
-            context.location.clone_from(&self.location);
-            context.lexing = self.lexing;
         }
     }
 }
