@@ -60,7 +60,7 @@ fn errors_come_in_trinos_format_and_never_with_the_post() {
 
 #[test]
 fn requests_are_routed_and_bounded() {
-    let server = Server::start("max_body = '1 KiB'\nmax_headers = '16 KiB'");
+    let server = Server::start("max_body = '1 KiB'\nmax_header_size = '16 KiB'");
     let client = server.client("analyst");
     assert_eq!(Client::stranger(server.address).get("/v1/info").json()["starting"], false);
     let cases = [
