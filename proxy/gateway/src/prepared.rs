@@ -1,23 +1,17 @@
 //! Prepared statements. A client's pool prepares the same ones on each of its connections, so a
 //! worker's sessions share them, and an execution finds its statement in the CPU's caches.
 
-use std::cell::RefCell;
-use std::hash::BuildHasher;
 use std::sync::{Arc, Weak};
 
 use bytes::Bytes;
-use foldhash::fast::FixedState;
-use lakegate_model::{Location, Schema};
+use lakegate_model::{Location, Schema, Slots};
 use lakegate_sql::Lexing;
 
 use crate::decisions::Context;
 use crate::reading::{Handler, Reading};
 
-const SLOTS: usize = 256;
-
 thread_local! {
-    static OPEN: RefCell<[Weak<Statement>; SLOTS]> =
-        const { RefCell::new([const { Weak::new() }; SLOTS]) };
+    static OPEN: Slots<Weak<Statement>> = const { Slots::empty() };
 }
 
 pub struct Prepared {
@@ -39,15 +33,15 @@ pub struct Statement {
 impl Statement {
     pub(crate) fn new(reading: Reading, template: Option<Bytes>, context: &Context) -> Arc<Self> {
         let (location, lexing) = (context.location.clone(), context.lexing);
-        let new = Self { reading, template, location, lexing };
-        let slot = FixedState::default().hash_one(new.reading.lexed.text()) as usize % SLOTS;
-        OPEN.with_borrow_mut(|open| {
-            open[slot].upgrade().filter(|known| known.is_like(&new)).unwrap_or_else(|| {
-                let new = Arc::new(new);
-                open[slot] = Arc::downgrade(&new);
-                new
-            })
-        })
+        let new = Arc::new(Self { reading, template, location, lexing });
+        let share = |slot: &mut Option<Weak<Self>>| match slot.as_ref().and_then(Weak::upgrade) {
+            Some(known) if known.is_like(&new) => known,
+            _ => {
+                *slot = Some(Arc::downgrade(&new));
+                Arc::clone(&new)
+            }
+        };
+        OPEN.with(|open| open.with_slot(new.reading.lexed.text(), share))
     }
 
     fn is_like(&self, other: &Self) -> bool {

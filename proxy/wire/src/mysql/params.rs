@@ -6,6 +6,7 @@ use std::mem;
 use bytes::{BufMut, Bytes};
 use lakegate_model::{DataType, Encoding, Params, Value};
 use mysql_common::constants::ColumnType::{self, *};
+use smallvec::{SmallVec, smallvec};
 
 use super::Capabilities;
 use super::binary::{Layout, is_null};
@@ -14,19 +15,21 @@ use crate::{Cell, DecodeError};
 
 /// A column type and its flags.
 type Type = [u8; 2];
+/// Most clients send them with each execution, which then allocates nothing for them.
+type Types = SmallVec<[Type; 8]>;
 
 /// What a server remembers of one prepared statement's parameters between commands.
 #[derive(Debug)]
 pub struct Bindings {
     count: usize,
     /// Clients may send these with the first execution only.
-    types: Vec<Type>,
+    types: Types,
     long_data: BTreeMap<usize, Vec<u8>>,
 }
 
 impl Bindings {
     pub fn new(count: u16) -> Self {
-        Self { count: count.into(), types: Vec::new(), long_data: BTreeMap::new() }
+        Self { count: count.into(), types: Types::new(), long_data: BTreeMap::new() }
     }
 
     /// Adds to a parameter's value for the next execution.
@@ -59,7 +62,7 @@ impl Bindings {
         } else if self.types.is_empty() && sent >= count && (0..count).all(|at| is_null(nulls, at))
         {
             // Connector/J sends no types while every value is NULL.
-            self.types = vec![[MYSQL_TYPE_NULL as u8, 0]; count];
+            self.types = smallvec![[MYSQL_TYPE_NULL as u8, 0]; count];
         }
         if sent < count || self.types.len() < count {
             return Err(DecodeError::Invalid("a parameter has no type or no value"));
@@ -122,7 +125,7 @@ pub(crate) fn decode(block: &[u8], count: usize) -> Decoded<Vec<Value>> {
     types.into_iter().enumerate().map(value).collect()
 }
 
-fn read_types(reader: &mut Reader, count: usize, has_names: bool) -> Decoded<Vec<Type>> {
+fn read_types(reader: &mut Reader, count: usize, has_names: bool) -> Decoded<Types> {
     let read = |_| {
         let kind = reader.array()?;
         if has_names {
