@@ -299,7 +299,7 @@ impl Record {
     /// or a client could leave no trace by never asking for the last page.
     pub fn handover(&self) -> Handover {
         if self.relayed_since.is_none() {
-            self.write(Ending::Relayed, 0, None);
+            self.write(Ending::Relayed, self.began.elapsed(), 0, None);
         }
         let subject =
             self.trail.as_ref().and_then(|trail| Some(Arc::clone(&trail.subject.as_ref()?.brief)));
@@ -347,7 +347,7 @@ impl Record {
         {
             return;
         }
-        let metrics = metrics::get();
+        let (metrics, elapsed) = (metrics::get(), self.began.elapsed());
         match ending {
             Ending::Prepared | Ending::Relayed => {}
             Ending::Finished => metrics.finished.inc(),
@@ -357,13 +357,13 @@ impl Record {
             Ending::Failed => metrics.failed.inc(),
         }
         if ending != Ending::Prepared {
-            metrics.duration.observe(self.began.elapsed().as_secs_f64());
-            self.tell_observers(ending, affected_rows);
+            metrics.duration.observe(elapsed.as_secs_f64());
+            self.tell_observers(ending, elapsed, affected_rows);
         }
         if let Some((traced, trace)) = self.traced.take().zip(trace) {
             traced.tracer.send(trace);
         }
-        self.write(ending, affected_rows, error);
+        self.write(ending, elapsed, affected_rows, error);
         self.trail = None;
     }
 
@@ -382,7 +382,7 @@ impl Record {
         self.session.state.lock().hold_until_commit(std::mem::take(&mut self.notices));
     }
 
-    fn tell_observers(&mut self, ending: Ending, affected_rows: u64) {
+    fn tell_observers(&mut self, ending: Ending, elapsed: Duration, affected_rows: u64) {
         let Some(observed) = self.observed.take() else { return };
         let Observed { observers, decision, pool } = *observed;
         let subject = decision.as_ref().map(|decision| &decision.subject);
@@ -396,7 +396,7 @@ impl Record {
             rows: self.usage.rows,
             bytes: self.usage.bytes,
             affected_rows,
-            elapsed: self.began.elapsed(),
+            elapsed,
         };
         observers.tell(&self.session.identity, &self.session.client, completion);
     }
@@ -407,7 +407,7 @@ impl Record {
         Some((traced, activity, timeline))
     }
 
-    fn write(&self, ending: Ending, affected_rows: u64, error: Option<&Error>) {
+    fn write(&self, ending: Ending, elapsed: Duration, affected_rows: u64, error: Option<&Error>) {
         self.shadow.iter().for_each(|effects| shadow::count(effects));
         let Some(Trail { audit, subject, text, has_comments, pool, exhausted, trial }) =
             &self.trail
@@ -427,7 +427,7 @@ impl Record {
             offer: trial.as_ref().map(|trial| Box::new(audit.config.describe_offer(trial))),
             usage: self.usage,
             affected_rows,
-            elapsed: self.began.elapsed(),
+            elapsed,
             ending,
             error: error.cloned().map(Box::new),
         });
