@@ -179,8 +179,6 @@ impl<'a> Connection<'a> {
         while let Some(request) = next {
             let (gateway, session) = (self.gateway, self.session);
             let mut running = self.attend(pin!(gateway.run(session, request))).await?;
-            // The command is written at the first poll.
-            self.turn.give_way().await;
             self.relay(&mut running, encoding, |_, _| {}).await?;
             next = running.rest().map(Request::Script);
         }
@@ -233,6 +231,8 @@ impl<'a> Connection<'a> {
         encoding: Encoding,
         mut amend: impl FnMut(&mut Event, &mut Link),
     ) -> Result<(), Failure> {
+        // The command is written at the first poll.
+        self.turn.give_way().await;
         let mut reply = Reply::new(self.session, self.capabilities, encoding);
         let mut this_turn = 0;
         loop {

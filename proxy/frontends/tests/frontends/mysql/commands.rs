@@ -202,6 +202,23 @@ fn a_kill_reaches_a_client_that_does_not_read() {
 }
 
 #[test]
+fn more_endless_statements_than_a_worker_has_turns_hold_up_no_other_session() {
+    let endless = format!("{NUMBERS} SELECT i, zeroblob(500) FROM n");
+    let (query, prepare) = (format!("\x03{endless}"), format!("\x16{endless}"));
+    let execute = |asks_for_cursor| [0x17, 1, 0, 0, 0, asks_for_cursor, 1, 0, 0, 0];
+    for command in [query.as_bytes(), &execute(0), &execute(1)] {
+        let server = Server::start("");
+        let _not_reading = [(); 20].map(|()| {
+            let mut raw = Raw::logged_in(&server, Capabilities::CLIENT_DEPRECATE_EOF);
+            raw.command(prepare.as_bytes()).reply(Expect::Prepare).unwrap();
+            raw.command(command).stream.peek(&mut [0]).unwrap();
+            raw
+        });
+        assert_eq!(server.connect().query_first("SELECT 1 + 1").unwrap(), Some(2));
+    }
+}
+
+#[test]
 fn a_client_that_leaves_ends_its_statement() {
     let server = Server::start("");
     Raw::logged_in(&server, BASIC).query(&format!("{NUMBERS} SELECT count(*) FROM n"));
