@@ -19,6 +19,9 @@ use super::uncached::Uncached;
 const FLUSH_EVERY: Duration = Duration::from_millis(100);
 /// So many lines are written at once, while they are still in the CPU's caches.
 const BATCH_LINES: usize = 256;
+/// Room that a longer backlog took is given up once that is written.
+const KEPT_LINES: usize = 16 * BATCH_LINES;
+const KEPT_BYTES: usize = 4 << 20;
 /// About what a statement's line has besides its subject.
 const LINE_OVERHEAD: usize = 256;
 
@@ -176,6 +179,8 @@ impl Sink {
             self.begun = written.len() - whole;
             self.unwritten.drain(..whole);
         }
+        self.taken.shrink_to(KEPT_LINES);
+        self.unwritten.shrink_to(KEPT_BYTES);
         self.out.stream.flush()
     }
 }
