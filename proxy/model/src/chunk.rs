@@ -11,9 +11,9 @@ pub struct Chunk {
 /// How a [`Chunk`] lays out its rows. `lakegate-wire` reads and writes each of them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Encoding {
-    /// MySQL text-protocol row packets, with their headers.
+    /// MySQL text-protocol row packets, with their headers. Their sequence ids count up.
     MysqlText,
-    /// MySQL binary-protocol row packets, with their headers.
+    /// MySQL binary-protocol row packets, likewise.
     MysqlBinary,
     /// The `columns` list of one `TRowSet`, in Thrift's binary protocol.
     HiveColumns,

@@ -78,7 +78,7 @@ impl<'a> Reply<'a> {
                 _ => write_text_rows(output, sequence, &batch),
             }
         } else if chunk.bytes.len() >= DIRECT_SIZE
-            && let Some(next) = sequence_after(&chunk.bytes, *sequence)
+            && let Some(next) = sequence_after(&chunk, *sequence)
         {
             *sequence = next;
             return Ok(Some(chunk));

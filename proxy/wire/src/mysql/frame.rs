@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::iter;
 
 use bytes::{Buf, BufMut, Bytes, BytesMut};
+use lakegate_model::Chunk;
 
 use crate::DecodeError;
 use crate::reader::Decoded;
@@ -94,9 +95,12 @@ pub fn append_packets(out: &mut BytesMut, sequence: &mut u8, packets: &[u8]) {
     }
 }
 
-/// The id that follows these packets, if they already count up from `sequence`.
-pub fn sequence_after(packets: &[u8], sequence: u8) -> Option<u8> {
-    frames(packets).try_fold(sequence, |due, (id, _)| (id == due).then(|| due.wrapping_add(1)))
+/// The id that follows these rows, if theirs already count up from `sequence`.
+pub fn sequence_after(chunk: &Chunk, sequence: u8) -> Option<u8> {
+    let (_, first) = header(&chunk.bytes)?;
+    let may_have_long_row = chunk.bytes.len() >= MAX_PAYLOAD;
+    let count = if may_have_long_row { frames(&chunk.bytes).count() } else { chunk.rows };
+    (first == sequence).then(|| sequence.wrapping_add(count as u8))
 }
 
 /// Where the first packet of some bytes ends.

@@ -1,5 +1,5 @@
 use bytes::{BufMut, Bytes, BytesMut};
-use lakegate_model::Value;
+use lakegate_model::{Chunk, Encoding, Value};
 use lakegate_wire::mysql::*;
 use lakegate_wire::{DecodeError, params};
 use proptest::prelude::*;
@@ -32,6 +32,19 @@ fn a_long_packet_spans_frames() {
         assert_eq!(take_packet(&mut BytesMut::from(&wire[..wire.len() - 1]), length), Ok(None));
         let packet = take_packet(&mut wire, length).unwrap().unwrap();
         assert!(packet.payload == payload && packet.next_sequence == sequence && wire.is_empty());
+    }
+}
+
+#[test]
+fn rows_keep_their_sequence_ids_only_if_the_first_is_due() {
+    for lengths in [&[1][..], &[7; 300], &[MAX_PAYLOAD - 5], &[3, MAX_PAYLOAD, 3]] {
+        let (mut wire, mut sequence) = (BytesMut::new(), 254);
+        for &length in lengths {
+            write_packet(&mut wire, &mut sequence, |out| out.put_bytes(b'x', length));
+        }
+        let (bytes, rows) = (wire.freeze(), lengths.len());
+        let chunk = Chunk { encoding: Encoding::MysqlText, bytes, rows };
+        assert_eq!([254, 255].map(|due| sequence_after(&chunk, due)), [Some(sequence), None]);
     }
 }
 
