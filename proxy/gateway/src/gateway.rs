@@ -240,7 +240,7 @@ impl Gateway {
             let reader = reader(generation, session, &context);
             let template = reader.preprocesses(&text).then(|| text.clone());
             let reading = reader.only(text).await?;
-            let statement = Statement::new(reading.clone(), template, &context);
+            let statement = Arc::new(Statement::new(reading.clone(), template, &context));
             let source =
                 self.start(generation, &mut record, context, reading, Mode::Prepare, false).await?;
             Ok((statement, source))

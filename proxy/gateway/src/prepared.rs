@@ -1,18 +1,13 @@
-//! Prepared statements. A client's pool prepares the same ones on each of its connections, so a
-//! worker's sessions share them, and an execution finds its statement in the CPU's caches.
+//! Prepared statements.
 
 use std::sync::{Arc, Weak};
 
 use bytes::Bytes;
-use lakegate_model::{Location, Schema, Slots};
+use lakegate_model::{Location, Schema};
 use lakegate_sql::Lexing;
 
 use crate::decisions::Context;
-use crate::reading::{Handler, Reading};
-
-thread_local! {
-    static OPEN: Slots<Weak<Statement>> = const { Slots::empty() };
-}
+use crate::reading::Reading;
 
 pub struct Prepared {
     pub statement: Arc<Statement>,
@@ -20,7 +15,7 @@ pub struct Prepared {
     pub columns: Arc<Schema>,
 }
 
-/// It holds nothing on an engine and nothing of its user, and is judged again at each execution.
+/// It holds nothing on an engine, and is judged again at each execution.
 pub struct Statement {
     pub(crate) reading: Reading,
     /// Its text, if it has variables: a date must not stay that of the day it was prepared.
@@ -28,34 +23,20 @@ pub struct Statement {
     /// Its names and quotes keep the meaning that they had when it was prepared.
     location: Location,
     lexing: Lexing,
+    /// Those two are of this context. While the session still has it, they need not be compared.
+    context: Weak<Context>,
 }
 
 impl Statement {
-    pub(crate) fn new(reading: Reading, template: Option<Bytes>, context: &Context) -> Arc<Self> {
+    pub(crate) fn new(reading: Reading, template: Option<Bytes>, context: &Arc<Context>) -> Self {
         let (location, lexing) = (context.location.clone(), context.lexing);
-        let new = Arc::new(Self { reading, template, location, lexing });
-        let share = |slot: &mut Option<Weak<Self>>| match slot.as_ref().and_then(Weak::upgrade) {
-            Some(known) if known.is_like(&new) => known,
-            _ => {
-                *slot = Some(Arc::downgrade(&new));
-                Arc::clone(&new)
-            }
-        };
-        OPEN.with(|open| open.with_slot(new.reading.lexed.text(), share))
-    }
-
-    fn is_like(&self, other: &Self) -> bool {
-        matches!(
-            (&self.reading.handler, &other.reading.handler),
-            (Handler::Engine, Handler::Engine)
-        ) && self.reading.lexed == other.reading.lexed
-            && self.template == other.template
-            && self.location == other.location
-            && self.lexing == other.lexing
+        Self { reading, template, location, lexing, context: Arc::downgrade(context) }
     }
 
     pub(crate) fn restore(&self, context: &mut Arc<Context>) {
-        if context.location != self.location || context.lexing != self.lexing {
+        if !std::ptr::eq(self.context.as_ptr(), Arc::as_ptr(context))
+            && (context.location != self.location || context.lexing != self.lexing)
+        {
             let context = Arc::make_mut(context);
             context.location.clone_from(&self.location);
             context.lexing = self.lexing;

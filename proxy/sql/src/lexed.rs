@@ -10,7 +10,7 @@ use lakegate_model::Dialect;
 use crate::{Lexing, quoting};
 
 /// One statement, split as its engine would split it. [`lex`](crate::lex) makes one.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone)]
 pub struct Lexed {
     pub(crate) text: Bytes,
     pub(crate) lexing: Lexing,

@@ -10,8 +10,6 @@ use super::link::Link;
 /// [`close_all`](Self::close_all).
 pub struct Statements {
     by_text: HashMap<Bytes, Prepared>,
-    /// The most recently used. Looking here touches far less memory.
-    latest: Option<(Bytes, u32)>,
     capacity: usize,
     clock: u64,
 }
@@ -23,23 +21,18 @@ struct Prepared {
 
 impl Statements {
     pub fn new(capacity: usize) -> Self {
-        Self { by_text: HashMap::default(), latest: None, capacity, clock: 0 }
+        Self { by_text: HashMap::default(), capacity, clock: 0 }
     }
 
-    pub fn get(&mut self, text: &Bytes) -> Option<u32> {
-        if let Some((_, id)) = self.latest.as_ref().filter(|(latest, _)| latest == text) {
-            return Some(*id);
-        }
+    pub fn get(&mut self, text: &[u8]) -> Option<u32> {
         let prepared = self.by_text.get_mut(text)?;
         self.clock += 1;
         prepared.used_at = self.clock;
-        self.latest = Some((text.clone(), prepared.id));
         Some(prepared.id)
     }
 
     /// Keeps the statement that `link` has just prepared.
     pub fn insert(&mut self, text: &[u8], link: &mut Link) {
-        self.latest = None;
         let mut evicted = self.by_text.remove(text);
         if self.by_text.len() >= self.capacity {
             let oldest = self.by_text.iter().min_by_key(|(_, prepared)| prepared.used_at);
@@ -56,7 +49,6 @@ impl Statements {
     }
 
     pub fn close_all(&mut self, link: &mut Link) {
-        self.latest = None;
         for (_, Prepared { id, .. }) in self.by_text.drain() {
             link.queue(&Command::StmtClose(id));
         }
@@ -64,7 +56,6 @@ impl Statements {
 
     /// After a reset, which has closed them.
     pub fn forget(&mut self) {
-        self.latest = None;
         self.by_text.clear();
     }
 }

@@ -1,7 +1,5 @@
 //! A cached decision is always the one that the chain would make now.
 
-use std::sync::Arc;
-
 use lakegate_gateway::{Database, Request};
 use lakegate_model::{Encoding, ErrorKind, Identity, Location, Params};
 use rand::rngs::StdRng;
@@ -99,30 +97,6 @@ fn hits() -> f64 {
         .filter(|it| it.get_label().iter().any(|label| label.value() == "cache"))
         .map(|it| it.get_counter().get_value())
         .sum()
-}
-
-#[tokio::test]
-async fn sessions_share_a_prepared_statement_but_not_its_decision_or_its_schema() {
-    let rig = Rig::new(Rules::default()).await;
-    let (mut statements, mut answers) = (Vec::new(), Vec::new());
-    for user in ["admin", "masked"] {
-        let session = rig.open(user, "embedded").await;
-        let text = "SELECT ssn FROM emp WHERE id = 1".into();
-        statements.push(rig.gateway.prepare(&session, text).await.unwrap().statement);
-        let params =
-            Params { encoding: Encoding::MysqlBinary, bytes: Default::default(), count: 0 };
-        let request = Request::Execute(statements[0].clone(), params);
-        let mut running = rig.gateway.run(&session, request).await.unwrap();
-        answers.extend(collect(&mut running).await.unwrap().rows);
-    }
-    assert!(Arc::ptr_eq(&statements[0], &statements[1]));
-    assert_eq!(answers, ["123456789", "XXXXX6789"]);
-
-    let session = rig.open("admin", "embedded").await;
-    let here = rig.gateway.prepare(&session, "SELECT 1".into()).await.unwrap();
-    rig.rows(&session, "USE other").await;
-    let there = rig.gateway.prepare(&session, "SELECT 1".into()).await.unwrap();
-    assert!(!Arc::ptr_eq(&here.statement, &there.statement));
 }
 
 #[tokio::test]
