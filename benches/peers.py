@@ -38,6 +38,9 @@ def main() -> None:
         for name, protocol, start in peers:
             with stand.scope() as scope:
                 backend = scope.echoing(protocol)
+                with scope.scope() as first_start:
+                    # It leaves the compiled plugins in the cache.
+                    first_start.lakegate(backend)
                 ways = start(scope, backend), scope.lakegate(backend)
                 replace(ways[0].plan, sql=POINT, connections=16, seconds=options.warm_up).run()
                 readings = length.compare(name, ways, {RATE: None, CPU: at_most(0.1)}, sql=POINT)

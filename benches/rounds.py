@@ -2,7 +2,7 @@
 
 import argparse
 import statistics
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -19,13 +19,18 @@ def positive(text: str) -> int:
 class Target:
     relation: Literal["at least", "at most"]
     bound: float
+    floor: float | None = None
+    """What must hold even where the bound is out of reach."""
 
     def met_by(self, value: float) -> bool:
         return value >= self.bound if self.relation == "at least" else value <= self.bound
 
     def judge(self, value: float) -> str:
         verdict = "met" if self.met_by(value) else "MISSED"
-        return f"{self.relation} {self.bound:,.10g}, {verdict}"
+        judged = f"{self.relation} {self.bound:,.10g}, {verdict}"
+        if self.floor is None:
+            return judged
+        return f"{judged}; {Target(self.relation, self.floor).judge(value)}"
 
 
 @dataclass(frozen=True)
@@ -85,15 +90,15 @@ def amount(value: float) -> str:
 
 
 def alternate(
-    work: str, theirs: Plan, ours: Plan, rounds: int, targets: dict[Figure, Target | None]
+    work: str, rounds: Iterable[tuple[Plan, Plan]], targets: dict[Figure, Target | None]
 ) -> list[Reading]:
+    """Each round has the peer's plan and ours, and they take turns at going first."""
     their_totals: list[Totals] = []
     our_totals: list[Totals] = []
-    ways = [(theirs, their_totals), (ours, our_totals)]
-    for _ in range(rounds):
-        for plan, totals in ways:
+    for number, (theirs, ours) in enumerate(rounds):
+        ways = [(theirs, their_totals), (ours, our_totals)]
+        for plan, totals in reversed(ways) if number % 2 else ways:
             totals.append(plan.run())
-        ways.reverse()
     return [
         Reading(work, it.name, it.of(their_totals), it.of(our_totals), target)
         for it, target in targets.items()

@@ -72,12 +72,14 @@ class Stand:
             self.serve([LOAD, "echo", protocol, str(port), str(origin)], port)
         return Backend(protocol, ports, 1)
 
-    def haproxy(self, backend: Backend) -> Route:
+    def haproxy(self, backend: Backend, buffer: int = 16 << 10) -> Route:
+        """The buffer's size defaults to HAProxy's own."""
         port, config = free_port(), self.folder / "haproxy.cfg"
         config.write_text(f"""
             global
                 nbthread 1
                 maxconn {CONNECTIONS}
+                tune.bufsize {buffer}
             listen relay
                 mode tcp
                 timeout connect 5s

@@ -1,7 +1,7 @@
 """What is measured in alternation, and the target for each figure."""
 
 import statistics
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import permutations
 from typing import Any
@@ -22,7 +22,7 @@ from rounds import (
     alternate,
 )
 from routes import Route, Stand
-from traffic import Protocol
+from traffic import Plan, Protocol
 
 NAMES: dict[Protocol, str] = {"mysql": "MySQL", "thrift": "Thrift", "trino": "Trino"}
 
@@ -42,9 +42,13 @@ class Length:
     def compare(
         self, work: str, ways: tuple[Route, Route], targets: dict[Figure, Target | None], **how: Any
     ) -> list[Reading]:
+        return alternate(work, self.plans([ways] * self.rounds, **how), targets)
+
+    def plans(
+        self, rounds: Iterable[tuple[Route, Route]], **how: Any
+    ) -> Iterator[tuple[Plan, Plan]]:
         how = {"seconds": self.seconds, "connections": 16} | how
-        theirs, ours = (replace(way.plan, **how) for way in ways)
-        return alternate(work, theirs, ours, self.rounds, targets)
+        return ((replace(theirs.plan, **how), replace(ours.plan, **how)) for theirs, ours in rounds)
 
 
 Workload = Callable[[Stand, Length], Iterator[Reading | str]]
@@ -63,14 +67,20 @@ def beside_haproxy(stand: Stand, protocol: Protocol) -> tuple[Route, Route]:
     return stand.haproxy(backend), stand.lakegate(backend)
 
 
+def new_processes(stand: Stand, rounds: int) -> Iterator[tuple[Route, Route]]:
+    """Two processes of one program differ by several percent, for as long as they live."""
+    for _ in range(rounds):
+        with stand.scope() as scope:
+            yield beside_haproxy(scope, "mysql")
+
+
 def points(stand: Stand, length: Length) -> Iterator[Reading]:
-    ways = beside_haproxy(stand, "mysql")
+    rate = Target("at least", 1, floor=0.9)
     for kind, how in KINDS.items():
         for count in 16, 256:
             work = f"MySQL, {kind}, {count} connections"
-            yield from length.compare(
-                work, ways, {RATE: at_least(1), CPU: at_most(1)}, connections=count, **how
-            )
+            rounds = length.plans(new_processes(stand, length.rounds), connections=count, **how)
+            yield from alternate(work, rounds, {RATE: rate, CPU: at_most(1)})
 
 
 def latency(stand: Stand, length: Length) -> Iterator[Reading]:
@@ -91,7 +101,8 @@ def results(stand: Stand, length: Length) -> Iterator[Reading]:
     for protocol, name in NAMES.items():
         with stand.scope() as scope:
             backend = scope.replaying(protocol, replay.rows_in(10**9, protocol))
-            ways = scope.haproxy(backend), scope.lakegate(backend)
+            # As much as Lakegate reads at once, which makes HAProxy up to two fifths faster.
+            ways = scope.haproxy(backend, buffer=256 << 10), scope.lakegate(backend)
             work = f"{name}, a 1 GB result"
             yield from length.compare(
                 work, ways, {rate: at_least(0.95), cpu: None}, connections=1, seconds=0
@@ -126,25 +137,29 @@ def translation(stand: Stand, length: Length) -> Iterator[Reading | str]:
 def growth(stand: Stand, length: Length) -> Iterator[Reading]:
     """The peer is our own base figure. A tenth more counts as flat."""
     flat: dict[Figure, Target | None] = {CPU: at_most(1.1)}
-    backend = stand.echoing("mysql")
-    base = stand.lakegate(backend, users=25)
+    one, ten = stand.echoing("mysql"), stand.echoing("mysql", count=10)
+    cases = [
+        ("10,000 policies for 1,000", one, 10_000, 25, POINT, 16),
+        ("The same, with new shapes", one, 10_000, 25, NEW_SHAPE, 16),
+        ("250 users for 25", one, 1000, 250, POINT, 250),
+        ("10 backends for 1", ten, 1000, 25, POINT, 250),
+    ]
+    for work, backend, policies, users, sql, count in cases:
+        with stand.scope() as scope:
+            base = scope.lakegate(one, users=25)
+            ways = base, scope.lakegate(backend, policies=policies, users=users)
+            yield from length.compare(work, ways, flat, sql=sql, connections=count)
 
-    ways = base, stand.lakegate(backend, users=25, policies=10_000)
-    yield from length.compare("10,000 policies for 1,000", ways, flat, sql=POINT)
-    yield from length.compare("The same, with new shapes", ways, flat, sql=NEW_SHAPE)
-    ways = base, stand.lakegate(backend, users=250)
-    yield from length.compare("250 users for 25", ways, flat, sql=POINT, connections=250)
-    ways = base, stand.lakegate(stand.echoing("mysql", count=10), users=25)
-    yield from length.compare("10 backends for 1", ways, flat, sql=POINT, connections=250)
-
+    base = stand.lakegate(one, users=25)
     for work, sql in {"10 kB of text for 1": POINT, "The same, as new shapes": NEW_SHAPE}.items():
         short, long = (
             replace(base.plan, sql=padded(sql, size), connections=16, seconds=length.seconds)
             for size in (1000, 10_000)
         )
-        yield from alternate(work, short, long, length.rounds, {CPU: at_most(10)})
+        yield from alternate(work, [(short, long)] * length.rounds, {CPU: at_most(10)})
 
 
 def padded(sql: str, size: int) -> str:
-    condition = " AND c NOT IN ('one', 'two', 3)"
+    """It raises no warning, which the gateway would fetch from the real backend each time."""
+    condition = " AND c NOT IN ('one', 'two', 'three')"
     return sql + condition * ((size - len(sql)) // len(condition))
