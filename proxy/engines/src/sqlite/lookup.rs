@@ -56,7 +56,7 @@ pub fn answer(
         // `ANALYZE` makes this table. Each of its entries begins with a count of rows.
         Lookup::Size(name)
             if let Some(schema) = find(&name.schema)
-                && sqlite.table_exists(Some(schema.as_str()), "sqlite_stat1")? =>
+                && has_statistics(sqlite, schema)? =>
         {
             let sql = format!(
                 "SELECT CAST(max(CAST(stat AS INTEGER)) AS TEXT), NULL FROM {}.sqlite_stat1 \
@@ -73,6 +73,13 @@ pub fn answer(
         | Lookup::Estimate(..) => Vec::new(),
     };
     Ok((lookup_schema(lookup), rows))
+}
+
+/// `table_exists` would answer from the schema that this connection last read.
+fn has_statistics(sqlite: &Connection, schema: &str) -> Result<bool> {
+    let schema = Lexing::new(Dialect::Sqlite).quote_name(schema);
+    let sql = format!("SELECT 1 FROM {schema}.sqlite_schema WHERE name = 'sqlite_stat1'");
+    sqlite.prepare(&sql)?.exists(())
 }
 
 fn query(sqlite: &Connection, sql: &str, params: impl Params) -> Result<Vec<Vec<Value>>> {

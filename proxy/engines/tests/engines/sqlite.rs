@@ -171,3 +171,17 @@ async fn lookups_list_what_exists() {
         assert_eq!(got.join(" "), want, "{lookup:?}");
     }
 }
+
+#[tokio::test]
+async fn an_open_connection_finds_the_statistics_that_another_program_makes() {
+    let (folder, pool) = sample().await;
+    let claim = pool.claim();
+    let size = async || {
+        let work = Work::Metadata(Lookup::Size(TableName::new("", "a", "t")));
+        rows(&drain(claim.start(&state("a", &[]), work)).await.unwrap()).concat()
+    };
+    assert_eq!(size().await, []);
+    let other = rusqlite::Connection::open(folder.path().join("a.db")).unwrap();
+    other.execute_batch("ANALYZE t").unwrap();
+    assert_eq!(size().await, [Value::from("1"), Value::Null]);
+}
